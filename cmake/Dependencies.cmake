@@ -1,0 +1,40 @@
+# Finds every library, or stops and names the packages that provide it.
+
+macro(missing what debian conda)
+  message(FATAL_ERROR "${what} was not found. Install ${debian} (Debian, Ubuntu) or ${conda} (conda-forge).")
+endmacro()
+
+# need(CMAKE_PACKAGE DEBIAN_PACKAGE CONDA_PACKAGE [arguments of find_package])
+macro(need name debian conda)
+  find_package(${name} ${ARGN} QUIET)
+  if(NOT ${name}_FOUND)
+    missing(${name} ${debian} ${conda})
+  endif()
+endmacro()
+
+# need_files(TARGET HEADER LIBRARY DEBIAN_PACKAGE CONDA_PACKAGE), for packages without CMake files. LIBRARY may be "".
+function(need_files target header library debian conda)
+  find_path(${target}_INCLUDE_DIR ${header})
+  if(library)
+    find_library(${target}_LIBRARY NAMES ${library})
+  endif()
+  if(NOT ${target}_INCLUDE_DIR OR (library AND NOT ${target}_LIBRARY))
+    missing(${header} ${debian} ${conda})
+  endif()
+  add_library(${target} INTERFACE IMPORTED)
+  target_include_directories(${target} INTERFACE ${${target}_INCLUDE_DIR})
+  target_link_libraries(${target} INTERFACE ${${target}_LIBRARY})
+endfunction()
+
+find_package(Threads REQUIRED)
+need(fmt libfmt-dev fmt)
+need(TBB libtbb-dev tbb-devel)
+need(Eigen3 libeigen3-dev eigen)
+need(CLI11 libcli11-dev cli11)
+need(nlohmann_json nlohmann-json3-dev nlohmann_json)
+need_files(highway hwy/highway.h hwy libhwy-dev libhwy)
+need_files(opencl_headers CL/cl.h "" opencl-c-headers opencl-headers)
+
+set(VOXELMILL_TEXT_LIBRARIES fmt::fmt nlohmann_json::nlohmann_json)
+set(VOXELMILL_COMPUTE_LIBRARIES fmt::fmt TBB::tbb Eigen3::Eigen highway opencl_headers Threads::Threads ${CMAKE_DL_LIBS})
+set(VOXELMILL_IO_LIBRARIES ${VOXELMILL_TEXT_LIBRARIES})

@@ -1,0 +1,23 @@
+"""The `device` fixture: a test that takes it runs on every backend, and on every instruction set of the CPU."""
+
+import pytest
+
+from support.machine import DEVICES, lacking, problem_with
+from voxelmill import _native
+
+
+def pytest_generate_tests(metafunc):
+    if "device" in metafunc.fixturenames:
+        cpus = [f"cpu-{name}" for name in _native.instruction_sets()]
+        chosen = [variant for name in DEVICES for variant in (cpus if name == "cpu" else [name])]
+        metafunc.parametrize("device", chosen, indirect=True)
+
+
+@pytest.fixture
+def device(request):
+    name, _, instruction_set = request.param.partition("-")
+    if problem := problem_with(name):
+        lacking(problem)
+    _native.use_instruction_set(instruction_set or _native.instruction_sets()[0])
+    yield name
+    _native.use_instruction_set(_native.instruction_sets()[0])

@@ -1,0 +1,27 @@
+#include "bindings.hpp"
+#include "voxelmill/io/io.hpp"
+
+namespace voxelmill::python {
+namespace {
+
+Image read_file(const nb::bytes& path, const nb::dict& keywords, const Call& call) {
+  const auto options = options_from<ReadOptions>(keywords);
+  const std::string name = path_from(path);
+  Image image;
+  call.run([&](const Execution& execution) { image = read(name, options, execution); });
+  return image;
+}
+
+void write_file(const nb::bytes& path, const Image& image, const nb::dict& keywords, const Call& call) {
+  const auto options = options_from<WriteOptions>(keywords);
+  const std::string name = path_from(path);
+  call.run([&](const Execution& execution) { write(name, image, options, execution); });
+}
+
+const Bindings kBindings([](nb::module_& module) {
+  module.def("read", read_file, "path"_a, "options"_a, "call"_a);
+  module.def("write", write_file, "path"_a, "image"_a, "options"_a, "call"_a);
+});
+
+}  // namespace
+}  // namespace voxelmill::python

@@ -1,0 +1,22 @@
+"""Voxelmill turns raw image stacks into denoised, aligned, deskewed and reconstructed volumes."""
+
+from ._devices import Device as Device
+from ._devices import auto_device as auto_device
+from ._devices import devices as devices
+from ._devices import release_memory as release_memory
+from ._errors import ArgumentError as ArgumentError
+from ._errors import CompileError as CompileError
+from ._errors import DeviceError as DeviceError
+from ._errors import Error as Error
+from ._errors import FileError as FileError
+from ._errors import FormatError as FormatError
+from ._errors import OutOfMemoryError as OutOfMemoryError
+from ._errors import ResultError as ResultError
+from ._errors import VoxelmillWarning as VoxelmillWarning
+from ._files import read as read
+from ._files import write as write
+from ._image import Image as Image
+from ._native import version as _version
+from ._operations import *  # noqa: F403
+
+__version__: str = _version

@@ -1,0 +1,91 @@
+#include "voxelmill/core/copy.hpp"
+
+#include <algorithm>
+#include <cstring>
+
+#include "voxelmill/core/fail.hpp"
+#include "voxelmill/core/parallel.hpp"
+
+namespace voxelmill {
+namespace {
+
+constexpr int64_t kPieceBytes = 512 << 10;
+
+template <int kBytes>
+void copy_elements(const std::byte* from, int64_t from_step, std::byte* to, int64_t to_step, int64_t count) {
+  for (int64_t i = 0; i < count; ++i) std::memcpy(to + i * to_step, from + i * from_step, kBytes);
+}
+
+void copy_run(int size, const std::byte* from, int64_t from_step, std::byte* to, int64_t to_step, int64_t count) {
+  if (from_step == size && to_step == size) {
+    std::memcpy(to, from, count * size);
+    return;
+  }
+  const auto copy = size == 1   ? copy_elements<1>
+                    : size == 2 ? copy_elements<2>
+                    : size == 4 ? copy_elements<4>
+                    : size == 8 ? copy_elements<8>
+                                : copy_elements<16>;
+  copy(from, from_step, to, to_step, count);
+}
+
+}  // namespace
+
+CopyPlan::CopyPlan(const Array& from, const Array& to) {
+  if (from.shape() != to.shape() || from.dtype() != to.dtype()) {
+    fail(ErrorCode::kArgument, "cannot copy {} {} into {} {}", to_text(from.shape()), name_of(from.dtype()),
+         to_text(to.shape()), name_of(to.dtype()));
+  }
+  for (int axis = 0; axis < from.ndim(); ++axis) {
+    const int64_t length = from.shape(axis), from_stride = from.strides()[axis], to_stride = to.strides()[axis];
+    if (length == 1) continue;
+    if (shape.empty() || from_strides.back() != length * from_stride || to_strides.back() != length * to_stride) {
+      shape.push_back(1);
+      from_strides.push_back(0);
+      to_strides.push_back(0);
+    }
+    shape.back() *= length;
+    from_strides.back() = from_stride;
+    to_strides.back() = to_stride;
+  }
+  if (shape.empty()) {
+    shape = {1};
+    from_strides = to_strides = {size_of(from.dtype())};
+  }
+}
+
+void copy_on_host(const Array& from, const Array& to) {
+  const CopyPlan plan(from, to);
+  const int size = size_of(from.dtype());
+  const int last = static_cast<int>(plan.shape.size()) - 1;
+  // A short last axis, such as colour samples, would make runs of a few bytes: run along the one before it.
+  const int along = last > 0 && plan.shape[last] <= 4 ? last - 1 : last;
+  const int64_t samples = along == last ? 1 : plan.shape[last];
+  const int64_t length = plan.shape[along];
+  parallel_for(from.count() / std::max<int64_t>(samples, 1), kPieceBytes / size, [&](int64_t first, int64_t end) {
+    while (first < end) {
+      const int64_t count = std::min(end - first, length - first % length);
+      const std::byte* source = from.data();
+      std::byte* target = to.data();
+      int64_t index = first;
+      for (int axis = along; axis >= 0; index /= plan.shape[axis--]) {
+        source += index % plan.shape[axis] * plan.from_strides[axis];
+        target += index % plan.shape[axis] * plan.to_strides[axis];
+      }
+      for (int64_t sample = 0; sample < samples; ++sample) {
+        copy_run(size, source + sample * plan.from_strides[last], plan.from_strides[along],
+                 target + sample * plan.to_strides[last], plan.to_strides[along], count);
+      }
+      first += count;
+    }
+  });
+}
+
+Array contiguous_on_host(const Array& array) {
+  if (array.contiguous()) return array;
+  Array packed = Array::empty(array.dtype(), array.shape());
+  copy_on_host(array, packed);
+  return packed;
+}
+
+}  // namespace voxelmill

@@ -1,0 +1,8 @@
+#pragma once
+
+namespace voxelmill {
+
+/// Such as "0.1.0".
+const char* version();
+
+}  // namespace voxelmill

@@ -1,0 +1,108 @@
+#pragma once
+// The part of the CUDA driver API that the library calls. It is declared here so that building needs no toolkit;
+// driver_test.cpp holds these declarations against the real cuda.h.
+
+#include <cstddef>
+#include <cstdint>
+
+namespace voxelmill::cuda {
+
+using Result = int;
+using Handle = void*;  // A context, stream, event, module, function or graph.
+using Address = unsigned long long;
+
+// X(name in the library, parameters)
+#define VOXELMILL_CUDA_FUNCTIONS(X)                                     \
+  X(cuInit, (unsigned))                                                 \
+  X(cuDriverGetVersion, (int*))                                         \
+  X(cuGetErrorString, (Result, const char**))                           \
+  X(cuDeviceGetCount, (int*))                                           \
+  X(cuDeviceGet, (int*, int))                                           \
+  X(cuDeviceGetName, (char*, int, int))                                 \
+  X(cuDeviceGetAttribute, (int*, int, int))                             \
+  X(cuDeviceTotalMem_v2, (size_t*, int))                                \
+  X(cuDevicePrimaryCtxRetain, (Handle*, int))                           \
+  X(cuCtxPushCurrent_v2, (Handle))                                      \
+  X(cuCtxPopCurrent_v2, (Handle*))                                      \
+  X(cuMemAlloc_v2, (Address*, size_t))                                  \
+  X(cuMemFree_v2, (Address))                                            \
+  X(cuMemHostAlloc, (void**, size_t, unsigned))                         \
+  X(cuMemFreeHost, (void*))                                             \
+  X(cuMemcpyHtoDAsync_v2, (Address, const void*, size_t, Handle))       \
+  X(cuMemcpyDtoHAsync_v2, (void*, Address, size_t, Handle))             \
+  X(cuMemcpyDtoDAsync_v2, (Address, Address, size_t, Handle))           \
+  X(cuStreamCreate, (Handle*, unsigned))                                \
+  X(cuStreamDestroy_v2, (Handle))                                       \
+  X(cuStreamSynchronize, (Handle))                                      \
+  X(cuStreamBeginCapture_v2, (Handle, int))                             \
+  X(cuStreamEndCapture, (Handle, Handle*))                              \
+  X(cuGraphInstantiateWithFlags, (Handle*, Handle, unsigned long long)) \
+  X(cuGraphLaunch, (Handle, Handle))                                    \
+  X(cuGraphDestroy, (Handle))                                           \
+  X(cuGraphExecDestroy, (Handle))                                       \
+  X(cuEventCreate, (Handle*, unsigned))                                 \
+  X(cuEventDestroy_v2, (Handle))                                        \
+  X(cuEventRecord, (Handle, Handle))                                    \
+  X(cuEventQuery, (Handle))                                             \
+  X(cuEventSynchronize, (Handle))                                       \
+  X(cuEventElapsedTime, (float*, Handle, Handle))                       \
+  X(cuModuleLoadData, (Handle*, const void*))                           \
+  X(cuModuleUnload, (Handle))                                           \
+  X(cuModuleGetFunction, (Handle*, Handle, const char*))                \
+  X(cuFuncGetAttribute, (int*, int, Handle))                            \
+  X(cuFuncSetAttribute, (Handle, int, int))                             \
+  X(cuLaunchKernel,                                                     \
+    (Handle, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, Handle, void**, void**))
+
+// X(our name, name in cuda.h, value)
+#define VOXELMILL_CUDA_CONSTANTS(X)                                             \
+  X(kOutOfMemory, CUDA_ERROR_OUT_OF_MEMORY, 2)                                  \
+  X(kStubLibrary, CUDA_ERROR_STUB_LIBRARY, 34)                                  \
+  X(kNoDevice, CUDA_ERROR_NO_DEVICE, 100)                                       \
+  X(kNotReady, CUDA_ERROR_NOT_READY, 600)                                       \
+  X(kMaxThreadsPerBlock, CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK, 1)          \
+  X(kMultiprocessors, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, 16)             \
+  X(kArchMajor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, 75)               \
+  X(kArchMinor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, 76)               \
+  X(kMaxSharedBytes, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, 97) \
+  X(kStaticSharedBytes, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, 1)                 \
+  X(kMaxDynamicSharedBytes, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, 8) \
+  X(kPortable, CU_MEMHOSTALLOC_PORTABLE, 1)                                     \
+  X(kNonBlocking, CU_STREAM_NON_BLOCKING, 1)                                    \
+  X(kRelaxedCapture, CU_STREAM_CAPTURE_MODE_RELAXED, 2)                         \
+  X(kNoTiming, CU_EVENT_DISABLE_TIMING, 2)
+
+#define VOXELMILL_DECLARE(ours, theirs, value) constexpr int ours = value;
+VOXELMILL_CUDA_CONSTANTS(VOXELMILL_DECLARE)
+#undef VOXELMILL_DECLARE
+
+struct Driver {
+// NOLINTNEXTLINE(bugprone-macro-parentheses)
+#define VOXELMILL_DECLARE(name, parameters) Result(*name) parameters = nullptr;
+  VOXELMILL_CUDA_FUNCTIONS(VOXELMILL_DECLARE)
+#undef VOXELMILL_DECLARE
+};
+
+/// Whether libcuda can be opened at all.
+bool driver_installed();
+/// Throws if the driver is absent or too old.
+const Driver& driver();
+/// Throws unless `result` is success. `action` completes "CUDA failed to ...".
+void check(Result result, const char* action);
+
+/// Makes a context current for a scope, and leaves the caller's own as it was.
+class ContextScope {
+ public:
+  explicit ContextScope(Handle context) : pushed_(driver().cuCtxPushCurrent_v2(context) == 0) {}
+  ~ContextScope() {
+    Handle popped = nullptr;
+    if (pushed_) driver().cuCtxPopCurrent_v2(&popped);
+  }
+  ContextScope(const ContextScope&) = delete;
+  ContextScope& operator=(const ContextScope&) = delete;
+
+ private:
+  bool pushed_;
+};
+
+}  // namespace voxelmill::cuda

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <span>
+
+#include "voxelmill/device/device.hpp"
+
+namespace voxelmill {
+
+struct EmbeddedKernel {
+  std::string_view name;  ///< The path under src/voxelmill, without ".kernel".
+  std::string_view text;
+};
+
+/// Every .kernel file of the library. The build generates the definition.
+std::span<const EmbeddedKernel> embedded_kernels();
+std::string_view embedded_kernel(std::string_view name);
+
+struct Translation {
+  std::string text;
+  std::vector<Signature> signatures;
+};
+
+/// Makes a translation unit for one backend: the defines, the prelude, then `source`, with its line numbers kept.
+///
+/// The preprocessor does the translating, with two exceptions. `#include "voxelmill/NAME.kernel"` is replaced by that
+/// embedded file, once. And the pointer parameters of a VM_KERNEL are rebound, since OpenCL cannot pass a pointer into
+/// the middle of a buffer, nor CUDA one to shared memory. So a parameter list must not depend on #if.
+Translation translate(Backend backend, std::string_view name, std::string_view source, const Defines& defines);
+
+}  // namespace voxelmill

@@ -1,0 +1,26 @@
+#pragma once
+
+#include "voxelmill/device/device.hpp"
+#include "voxelmill/device/opencl/api.hpp"
+
+namespace voxelmill::opencl {
+
+/// One OpenCL device, in a context of its own.
+class OpenClDevice : public Device {
+ public:
+  OpenClDevice(const DeviceInfo& info, cl_device_id id);
+  cl_device_id id() const { return id_; }
+  cl_context context() const { return context_; }
+
+ private:
+  std::unique_ptr<Queue> make_queue(bool shared, void* stream) override;
+  void build(const std::string& text, Program& program) override;
+  void make_pinned_pool();
+  cl_program build_binary(const std::string& binary) const;
+  cl_program build_source(const std::string& name, const std::string& text) const;
+
+  cl_device_id id_;
+  cl_context context_ = nullptr;
+};
+
+}  // namespace voxelmill::opencl

@@ -1,0 +1,216 @@
+#include "voxelmill/stream/evaluate.hpp"
+
+#include <algorithm>
+#include <condition_variable>
+
+#include "voxelmill/core/fail.hpp"
+#include "voxelmill/core/host_memory.hpp"
+#include "voxelmill/core/job.hpp"
+#include "voxelmill/core/parallel.hpp"
+#include "voxelmill/device/queue.hpp"
+#include "voxelmill/device/registry.hpp"
+#include "voxelmill/stream/tiling.hpp"
+
+namespace voxelmill {
+namespace {
+
+using Visit = std::function<void(Queue& queue, const Box& box, int64_t index)>;
+
+/// `streams` says whether tiles are moved as well as computed, so that having several in flight pays.
+TilingRules rules_for(const Queue& queue, const Execution& execution, bool streams) {
+  const DeviceInfo& info = queue.device().info();
+  TilingRules rules;
+  rules.budget_is_firm = execution.memory_bytes > 0;
+  rules.budget_bytes = rules.budget_is_firm        ? execution.memory_bytes
+                       : streams || queue.on_cpu() ? host_memory_bytes() / 4
+                                                   : INT64_MAX;
+  if (!queue.on_cpu()) {
+    rules.budget_bytes = std::min({rules.budget_bytes, info.memory_bytes / 2, info.largest_array_bytes});
+  }
+  rules.preferred_bytes = streams ? 24 << 20 : INT64_MAX;
+  if (streams && current_profile() == nullptr) {
+    const int threads = thread_count();
+    rules.most_lanes = queue.on_cpu() ? std::min(threads + 1, 3 + threads / 4) : std::clamp(threads / 2, 3, 8);
+  }
+  return rules;
+}
+
+void visit_tiles(const Stage& stage, Queue& queue, const TilingRules& rules, const Execution& execution,
+                 const Visit& visit, const std::function<void()>& on_failure = {}) {
+  const Layout& layout = stage.layout();
+  if (layout.bytes() == 0) return;
+  const Tiling tiling = plan_tiling(stage, rules);
+  const TileGrid tiles(layout.shape, tiling.tile);
+  std::atomic<int64_t> done = 0;
+  const auto report = [&] {
+    if (execution.on_progress) execution.on_progress(done * size_of(layout.dtype), layout.bytes());
+  };
+  if (tiling.lanes == 1) {
+    for (int64_t index = 0; index < tiles.count(); ++index) {
+      check_cancelled();
+      report();
+      visit(queue, tiles[index], index);
+      done += tiles[index].count();
+    }
+    return report();
+  }
+
+  queue.synchronize();
+  std::vector<std::shared_ptr<Queue>> lanes(tiling.lanes);
+  for (auto& lane : lanes) lane = queue.device().lease_queue();
+  // Leases come back in reverse, so that the same lane meets the same pooled memory in the next call.
+  const std::shared_ptr<void> drain(nullptr, [&](void*) {
+    for (; !lanes.empty(); lanes.pop_back()) {
+      try {
+        lanes.back()->synchronize();
+      } catch (const Error&) {  // NOLINT(bugprone-empty-catch): a lane has reported this already
+      }
+    }
+  });
+  const auto work = [&](int lane, int64_t index) {
+    visit(*lanes[lane], tiles[index], index);
+    lanes[lane]->synchronize();
+    done += tiles[index].count();
+  };
+  run_lanes(tiling.lanes, tiles.count(), work, report, on_failure);
+  report();
+}
+
+/// Lets lanes through one at a time, in the order of their tiles.
+class Turnstile {
+ public:
+  void pass(int64_t index, const std::function<void()>& body) {
+    std::unique_lock lock(mutex_);
+    changed_.wait(lock, [&] { return next_ == index || broken_; });
+    if (broken_) fail(ErrorCode::kCancelled, "an earlier tile failed");
+    body();
+    ++next_;
+    changed_.notify_all();
+  }
+
+  void break_open() {
+    const std::lock_guard lock(mutex_);
+    broken_ = true;
+    changed_.notify_all();
+  }
+
+ private:
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  int64_t next_ = 0;
+  bool broken_ = false;
+};
+
+void check_out(const Array& out, const Layout& layout) {
+  if (out.shape() != layout.shape || out.dtype() != layout.dtype) {
+    fail(ErrorCode::kArgument, "out is {} {}; it must be {} {}", to_text(out.shape()), name_of(out.dtype()),
+         to_text(layout.shape), name_of(layout.dtype));
+  }
+  for (int axis = 0; axis < out.ndim(); ++axis) {
+    require(out.count() == 0 || out.shape(axis) == 1 || out.strides()[axis] != 0,
+            "out repeats its elements along axis {}; it must be an array of its own, not a broadcast one", axis);
+  }
+}
+
+bool on_another_device(const Queue& queue, const Device* holder) {
+  return holder != nullptr && holder != &queue.device();
+}
+
+}  // namespace
+
+Placement place(const Stage& stage, const Execution& execution) {
+  require(execution.threads >= 0, "threads is {}; it must be at least 1, or 0 for all", execution.threads);
+  require(execution.memory_bytes >= 0, "memory is {}; it must be above 0", execution.memory_bytes);
+  JobSize size{.holder = stage.origin().holder()};
+  if (size.holder == nullptr && execution.device == "auto") {
+    size.core_seconds = stage.layout().bytes() > 0 ? stage.cost(Box::whole(stage.layout().shape)).core_seconds : 0;
+    size.moved_bytes = stage.layout().bytes() + stage.origin().layout().bytes();
+  }
+  DeviceChoice choice = choose_device(execution.device, size);
+  const bool callers = size.holder == &choice.device || execution.out.device() == &choice.device;
+  Queue& queue = choice.device.queue(callers ? execution.stream : nullptr);
+  // Another device is reached through its shared queue, which knows nothing of the caller's stream.
+  for (Device* holder : {size.holder, execution.out.device()}) {
+    if (on_another_device(queue, holder)) holder->queue(execution.stream).synchronize();
+  }
+  return {queue, std::move(choice.reason)};
+}
+
+Execution nested(const Execution& execution, const Queue& queue) {
+  Execution inner = execution;
+  inner.device = queue.device().info().id;
+  inner.out = {};
+  inner.on_progress = nullptr;
+  return inner;
+}
+
+Queue& prepared_queue(Stage& stage, const Execution& execution) {
+  Queue& queue = place(stage, execution).queue;
+  if (stage.layout().bytes() > 0) stage.prepare(queue, nested(execution, queue));
+  return queue;
+}
+
+Image evaluate(const StagePtr& stage, const Execution& execution) {
+  const Job job(execution);
+  const Layout& layout = stage->layout();
+  if (execution.out) check_out(execution.out, layout);
+  Queue& queue = prepared_queue(*stage, execution);
+  Device* home = stage->origin().holder();
+  const auto allocate = [&](Device* device) {
+    return device == nullptr ? Array::empty(layout.dtype, layout.shape)
+                             : device->queue(execution.stream).empty(layout.dtype, layout.shape);
+  };
+  const bool in_place = execution.out && stage->origin().reads(execution.out);
+  const Array result = execution.out && !in_place ? execution.out : allocate(in_place ? execution.out.device() : home);
+
+  const bool from_file = dynamic_cast<const Source*>(&stage->origin()) != nullptr;
+  const bool streams = from_file || !queue.holds(result) || (!queue.on_cpu() && home != &queue.device());
+  visit_tiles(*stage, queue, rules_for(queue, execution, streams), execution,
+              [&](Queue& lane, const Box& box, int64_t) {
+                const Array target = result.view(box);
+                if (lane.holds(target) && target.contiguous()) return stage->compute(lane, box, target);
+                const Array tile = stage->fetch(lane, box);
+                const TimedStage timed(lane, lane.holds(target) ? "copy" : "download");
+                lane.copy(tile, target);
+              });
+  if (in_place) queue.copy(result, execution.out);
+  // A caller who mixes places has no one stream to wait on.
+  if (streams && !queue.on_cpu()) queue.synchronize();
+  return {in_place ? execution.out : result, layout.axes, layout.voxel_size_um};
+}
+
+void pump(const StagePtr& stage, Sink& sink, const Execution& execution) {
+  const Job job(execution);
+  Queue& queue = prepared_queue(*stage, execution);
+  TilingRules rules = rules_for(queue, execution, true);
+  rules.ordered = sink.ordered();
+  rules.granule = sink.granule();
+  // The tile's copy on the host comes on top of the stage's own cost.
+  if (!queue.on_cpu()) rules.budget_bytes -= rules.budget_bytes / 4;
+  Turnstile turnstile;
+  const auto write_tile = [&](Queue& lane, const Box& box, int64_t index) {
+    Array tile = stage->fetch(lane, box);
+    if (!tile.on_host()) {
+      const TimedStage timed(lane, "download");
+      const Array staged = lane.staging(tile.dtype(), tile.shape());
+      lane.copy(tile, staged);
+      tile = staged;
+    }
+    const TimedStage timed(lane, "write");
+    rules.ordered ? turnstile.pass(index, [&] { sink.write(box, tile); }) : sink.write(box, tile);
+  };
+  visit_tiles(*stage, queue, rules, execution, write_tile, [&] { turnstile.break_open(); });
+  check_cancelled();
+  sink.commit();
+}
+
+void for_each_tile(const StagePtr& stage, const Shape& granule, const Execution& execution,
+                   const std::function<void(Queue&, const Box&)>& visit) {
+  const Job job(execution);
+  Queue& queue = prepared_queue(*stage, execution);
+  TilingRules rules = rules_for(queue, execution, true);
+  rules.granule = granule;
+  visit_tiles(*stage, queue, rules, execution, [&](Queue& lane, const Box& box, int64_t) { visit(lane, box); });
+}
+
+}  // namespace voxelmill
