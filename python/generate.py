@@ -68,7 +68,8 @@ def function(entry: dict[str, Any]) -> str:
 def main(package: Path) -> None:
     # The package cannot be imported before this has run, but the extension alone can.
     spec = importlib.util.spec_from_file_location("_native", package / f"_native{EXTENSION_SUFFIXES[0]}")
-    assert spec is not None and spec.loader is not None
+    if spec is None or spec.loader is None:
+        sys.exit(f"there is no extension module in {package}")
     native = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(native)
     entries = [entry for entry in native.catalog() if entry["generate_python"]]
