@@ -1,11 +1,17 @@
 #include "voxelmill/catalog/catalog.hpp"
+#include "voxelmill/color/gray.hpp"
+#include "voxelmill/filter/bilateral.hpp"
 #include "voxelmill/filter/gaussian.hpp"
+#include "voxelmill/geometry/warp.hpp"
 
 namespace voxelmill {
 
 std::vector<CatalogEntry> filter_entries() {
   return {
       {"gaussian", "Filters", "Blur with a Gaussian, cut at four sigma", operation_of<GaussianOptions>(gaussian)},
+      {"bilateral", "Filters", "Remove noise and keep edges", operation_of<BilateralOptions>(bilateral)},
+      {"gray", "Colour", "Turn RGB into gray", operation_of<GrayOptions>(gray)},
+      {"warp", "Geometry", "Resample frames through an affine or projective matrix", operation_of<WarpOptions>(warp)},
   };
 }
 

@@ -68,18 +68,49 @@ HWY_INLINE void store_some(Floats values, T* to, int64_t count) {
   std::memcpy(to, padded, count * sizeof(T));
 }
 
-/// 2^x for x <= 0, within 3e-6 of its value; at least 2^-126, and that also for NaN.
-HWY_INLINE Floats exp2_negative(Floats x) {
+/// Replaces each x <= 0 by 2^x, within 3e-6 of its value. It stops at 2^-100, since products with less would be slow
+/// subnormals. The steps depend on each other, so several vectors at once run much faster than one after another.
+template <int kCount>
+HWY_INLINE void exp2_negative(Floats (&x)[kCount]) {
+  Floats rest[kCount], power[kCount];
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3
+  // AVX-512 has one instruction for x - floor(x), and one to multiply by 2^floor(x).
+  constexpr float kTerms[] = {1.3426695e-02F, 5.2242453e-02F, 2.4128022e-01F, 6.9304484e-01F, 1.0F};
+  HWY_UNROLL(8)
+  for (int k = 0; k < kCount; ++k) {
+    x[k] = hn::Max(x[k], splat(-100.0F));
+    rest[k] = Floats{_mm512_reduce_ps(x[k].raw, _MM_FROUND_TO_NEG_INF | _MM_FROUND_NO_EXC)};
+  }
+#else
   // Adding 1.5 * 2^23 rounds to a whole number and leaves it in the low bits, ready to shift into the exponent.
-  const Floats magic = splat(12582912.0F);
-  x = hn::Max(x, splat(-125.0F));
-  const Floats shifted = hn::Add(x, magic);
-  const Floats rest = hn::Sub(x, hn::Sub(shifted, magic));
-  Floats power = hn::MulAdd(rest, splat(9.5828542e-3F), splat(5.5906426e-2F));
-  power = hn::MulAdd(rest, power, splat(2.4024099e-1F));
-  power = hn::MulAdd(rest, power, splat(6.9312420e-1F));
-  power = hn::MulAdd(rest, power, splat(1.0F));
-  return hn::BitCast(kFloats, hn::Add(hn::BitCast(kInts, power), hn::ShiftLeft<23>(hn::BitCast(kInts, shifted))));
+  constexpr float kTerms[] = {9.5828542e-3F, 5.5906426e-2F, 2.4024099e-1F, 6.9312420e-1F, 1.0F};
+  HWY_UNROLL(8)
+  for (int k = 0; k < kCount; ++k) {
+    const Floats bounded = hn::Max(x[k], splat(-100.0F)), magic = splat(12582912.0F);
+    x[k] = hn::Add(bounded, magic);
+    rest[k] = hn::Sub(bounded, hn::Sub(x[k], magic));
+  }
+#endif
+  HWY_UNROLL(4)
+  for (int term = 1; term < 5; ++term) {
+    HWY_UNROLL(8)
+    for (int k = 0; k < kCount; ++k)
+      power[k] = hn::MulAdd(rest[k], term == 1 ? splat(kTerms[0]) : power[k], splat(kTerms[term]));
+  }
+  HWY_UNROLL(8)
+  for (int k = 0; k < kCount; ++k) {
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3
+    x[k] = Floats{_mm512_scalef_ps(power[k].raw, x[k].raw)};
+#else
+    x[k] = hn::BitCast(kFloats, hn::Add(hn::BitCast(kInts, power[k]), hn::ShiftLeft<23>(hn::BitCast(kInts, x[k]))));
+#endif
+  }
+}
+
+HWY_INLINE Floats exp2_negative(Floats x) {
+  Floats one[] = {x};
+  exp2_negative(one);
+  return one[0];
 }
 
 }  // namespace voxelmill::HWY_NAMESPACE

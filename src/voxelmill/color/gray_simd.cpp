@@ -1,0 +1,90 @@
+#include "voxelmill/color/gray_simd.hpp"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "voxelmill/color/gray_simd.cpp"
+#include <hwy/foreach_target.h>
+
+#include "voxelmill/device/cpu/vector-inl.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace voxelmill::HWY_NAMESPACE {
+
+/// One full vector of T at a time: parted into planes by shuffles, then widened a vector of floats at a time.
+template <int kSamples, class T>
+HWY_INLINE void weigh_block(const T* in, T* out, Floats red, Floats green, Floats blue) {
+  const hn::ScalableTag<T> tag;
+  constexpr int kPixels = static_cast<int>(hn::MaxLanes(tag));
+  hn::Vec<decltype(tag)> planes[4];
+  if constexpr (kSamples == 3) {
+    hn::LoadInterleaved3(tag, in, planes[0], planes[1], planes[2]);
+  } else {
+    hn::LoadInterleaved4(tag, in, planes[0], planes[1], planes[2], planes[3]);
+  }
+  HWY_ALIGN T parted[3][kPixels];
+  for (int s = 0; s < 3; ++s) hn::Store(planes[s], tag, parted[s]);
+  HWY_UNROLL(4)
+  for (int i = 0; i < kPixels; i += kLanes) {
+    const Floats partial = hn::MulAdd(load(parted[1] + i), green, hn::Mul(load(parted[0] + i), red));
+    store(hn::MulAdd(load(parted[2] + i), blue, partial), out + i);
+  }
+}
+
+/// Bytes need no parting: one shuffle a sample puts it straight into 32-bit lanes. Returns how many pixels were done.
+template <int kSamples>
+int64_t weigh_bytes(const uint8_t* in, uint8_t* out, Floats red, Floats green, Floats blue, int64_t count) {
+  const hn::Repartition<uint8_t, FloatTag> bytes;
+  HWY_ALIGN int32_t words[kLanes], picks[kLanes];
+  for (int lane = 0; lane < kLanes; ++lane) {
+    // Shuffles of bytes stay within 16, so each four pixels first move into a block of their own.
+    words[lane] = lane / 4 * kSamples + lane % 4;
+    picks[lane] = static_cast<int32_t>(0x80808000U + lane % 4 * kSamples);
+  }
+  const auto spread = hn::SetTableIndices(kInts, words);
+  const Ints first = hn::Load(kInts, picks), second = hn::Add(first, hn::Set(kInts, 1)),
+             third = hn::Add(first, hn::Set(kInts, 2));
+  const hn::Rebind<uint8_t, FloatTag> narrow;
+  int64_t i = 0;
+  for (; i + 2 * kLanes <= count; i += kLanes) {
+    const Ints block = hn::TableLookupLanes(hn::BitCast(kInts, hn::LoadU(bytes, in + i * kSamples)), spread);
+    Floats sum = hn::Mul(hn::ConvertTo(kFloats, hn::TableLookupBytesOr0(block, first)), red);
+    sum = hn::MulAdd(hn::ConvertTo(kFloats, hn::TableLookupBytesOr0(block, second)), green, sum);
+    sum = hn::MulAdd(hn::ConvertTo(kFloats, hn::TableLookupBytesOr0(block, third)), blue, sum);
+    hn::StoreU(hn::DemoteTo(narrow, hn::NearestInt(sum)), narrow, out + i);
+    __builtin_prefetch(in + i * kSamples + 2048);
+  }
+  return i;
+}
+
+template <int kSamples, class T>
+void weigh_run(const T* in, T* out, const float* weights, int64_t count) {
+  constexpr int kPixels = static_cast<int>(hn::MaxLanes(hn::ScalableTag<T>()));
+  const Floats red = splat(weights[0]), green = splat(weights[1]), blue = splat(weights[2]);
+  int64_t i = 0;
+  if constexpr (sizeof(T) == 1) i = weigh_bytes<kSamples>(in, out, red, green, blue, count);
+  for (; i + kPixels <= count; i += kPixels) weigh_block<kSamples>(in + i * kSamples, out + i, red, green, blue);
+  T last_in[kPixels * kSamples] = {}, last_out[kPixels];
+  std::memcpy(last_in, in + i * kSamples, (count - i) * kSamples * sizeof(T));
+  weigh_block<kSamples>(last_in, last_out, red, green, blue);
+  std::memcpy(out + i, last_out, (count - i) * sizeof(T));
+}
+
+void gray_loop(const void* in, void* out, DType type, int samples, const float* weights, int64_t count) {
+  with_native_type(type, [&]<class T>(T) {
+    (samples == 3 ? weigh_run<3, T> : weigh_run<4, T>)(static_cast<const T*>(in), static_cast<T*>(out), weights, count);
+  });
+}
+
+}  // namespace voxelmill::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace voxelmill {
+
+HWY_EXPORT(gray_loop);
+
+void gray_run(const void* in, void* out, DType type, int samples, const float* weights, int64_t count) {
+  HWY_DYNAMIC_DISPATCH(gray_loop)(in, out, type, samples, weights, count);
+}
+
+}  // namespace voxelmill
+#endif

@@ -1,0 +1,116 @@
+#include "voxelmill/filter/bilateral.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+
+#include "voxelmill/core/fail.hpp"
+#include "voxelmill/core/options.hpp"
+#include "voxelmill/core/parallel.hpp"
+#include "voxelmill/device/queue.hpp"
+#include "voxelmill/filter/bilateral_simd.hpp"
+#include "voxelmill/filter/noise.hpp"
+#include "voxelmill/filter/tile.hpp"
+#include "voxelmill/stream/evaluate.hpp"
+#include "voxelmill/stream/window.hpp"
+
+namespace voxelmill {
+namespace {
+
+constexpr int kTiledRadius = 12;  // As in bilateral.kernel.
+
+/// The factor that turns x² / 2σ² into an exponent of 2, as (x · factor)². Bounded, so that its square is a float.
+float exponent_scale(double sigma) {
+  return static_cast<float>(std::clamp(std::sqrt(std::numbers::log2e / 2) / sigma, 1e-18, 1e18));
+}
+
+/// Pixels are multiplied by range_scale. That loses nothing that matters unless sigma is near their own precision.
+void filter_on_gpu(Queue& queue, const Array& in, const Array& out, const BilateralWindow& window) {
+  const int64_t depth = in.shape(1), height = in.shape(2), width = in.shape(3), samples = in.shape(4);
+  const float space = -window.space_scale * window.space_scale;
+  if (window.radius_z > 0 || samples > 1 || window.radius > kTiledRadius) {
+    const int64_t rows = in.shape(0) * depth * height;
+    queue.launch(
+        queue.kernel("filter/bilateral", "bilateral_any", {{"T", in.dtype()}, {"SAMPLES", samples}}),
+        Grid::cover({rows * width}, {256}),
+        {in, out, depth, height, width, rows * width, window.radius_z, window.radius, space, window.range_scale});
+    return;
+  }
+  struct {
+    std::array<float, kTiledRadius + 1> exponent{}, weight{};
+  } table;
+  for (int d = 0; d <= window.radius; ++d) {
+    table.exponent[d] = std::max(space * static_cast<float>(d * d), -1e30F);
+    table.weight[d] = std::exp2(table.exponent[d]);
+  }
+  const int tile_rows = window.radius <= 4 ? 32 : 16;
+  const Array frames = in.reshape({-1, height, width});
+  queue.launch(queue.kernel("filter/bilateral", "bilateral_tiles",
+                            {{"T", in.dtype()}, {"RADIUS", window.radius}, {"TILE_ROWS", tile_rows}}),
+               tile_grid(frames, tile_rows),
+               {in, out, Bytes(table), window.range_scale, height, width, rows_are_wide(frames, out)});
+}
+
+void filter_on_cpu(const Array& in, const Array& out, const BilateralWindow& window) {
+  const int64_t planes = in.shape(0) * in.shape(1), height = in.shape(2), width = in.shape(3);
+  if (window.radius_z > 0 || in.shape(4) > 1) {
+    return parallel_for(planes * height, 1, [&](int64_t row, int64_t) { bilateral_row(in, out, window, row); });
+  }
+  // A block's halo is worked twice, so it is as large as the second-level cache and the threads' balance allow.
+  const int64_t strips = ceil_div(width, 3072), strip = ceil_div(width, strips);
+  const int64_t wanted = ceil_div(4 * int64_t{thread_count()}, planes * strips);
+  const int64_t band = std::clamp<int64_t>(ceil_div(height, wanted), 32, 256), bands = ceil_div(height, band);
+  parallel_for(planes * bands * strips, 1, [&](int64_t piece, int64_t) {
+    Box block{{piece / (bands * strips), 0, 0}, {1, 0, 0}};
+    block.set_range(1, piece / strips % bands * band, (piece / strips % bands + 1) * band, height);
+    block.set_range(2, piece % strips * strip, (piece % strips + 1) * strip, width);
+    if (block.count() > 0) bilateral_block(in, out, window, block);
+  });
+}
+
+}  // namespace
+
+void BilateralOptions::describe(OptionList& list) {
+  list.add("radius", radius, "Half the width of the square window, in pixels").at_least(1).at_most(64);
+  list.add("sigma_space", sigma_space, "Falloff with distance, in pixels; half the radius if not given, and at least 1")
+      .above(0);
+  list.add("sigma_range", sigma_range, "Falloff with difference in value; 2.5 times the image's noise if not given")
+      .above(0);
+  list.add("volume", volume, "Filter in 3D, across planes too");
+}
+
+StagePtr bilateral(StagePtr input, const BilateralOptions& options) {
+  check_options(options);
+  const Layout& layout = input->layout();
+  const int64_t samples = layout.has_color() ? layout.shape[layout.axis('S')] : 1;
+  require(samples <= 4, "bilateral takes at most 4 colour samples, but the image has shape {} and axes '{}'",
+          to_text(layout.shape), layout.axes);
+  const auto window = std::make_shared<BilateralWindow>(BilateralWindow{
+      .radius = options.radius,
+      .radius_z = options.volume ? options.radius : 0,
+      .space_scale = exponent_scale(options.sigma_space.value_or(std::max(1.0, options.radius / 2.0))),
+      .range_scale = exponent_scale(options.sigma_range.value_or(1)),
+  });
+  WindowFilter filter{.name = "bilateral", .halo = Shape(options.volume ? 3 : 2, options.radius), .joins_color = true};
+  filter.nanoseconds_per_element = 0.2 * std::pow(2 * options.radius + 1, filter.halo.size());
+  if (!options.sigma_range) {
+    filter.set_up = [window, samples](Queue& queue, const Stage& source) {
+      // Where no noise shows, the image is flat and any width gives the same result.
+      const double noise = estimate_noise(queue, source);
+      window->range_scale = exponent_scale(noise > 0 ? 2.5 * noise * std::sqrt(samples) : 1e-6);
+    };
+  }
+  filter.run = [window, samples](Queue& queue, const Array& in, const Array& out) {
+    const int y = window->radius_z > 0 ? 2 : 1;
+    const Shape shape{in.shape(0), y == 2 ? in.shape(1) : 1, in.shape(y), in.shape(y + 1), samples};
+    queue.on_cpu() ? filter_on_cpu(in.reshape(shape), out.reshape(shape), *window)
+                   : filter_on_gpu(queue, in.reshape(shape), out.reshape(shape), *window);
+  };
+  return apply_filter(std::move(input), std::move(filter));
+}
+
+Image bilateral(const Image& image, const BilateralOptions& options, const Execution& execution) {
+  return evaluate(bilateral(stage_of(image), options), execution);
+}
+
+}  // namespace voxelmill

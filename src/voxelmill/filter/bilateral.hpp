@@ -1,0 +1,30 @@
+#pragma once
+
+#include <optional>
+
+#include "voxelmill/stream/stage.hpp"
+
+namespace voxelmill {
+
+class OptionList;
+
+struct BilateralOptions {
+  int radius = 3;
+  std::optional<double> sigma_space;
+  std::optional<double> sigma_range;
+  bool volume = false;
+
+  void describe(OptionList& list);
+};
+
+/// Edge-preserving smoothing (Tomasi and Manduchi 1998): the mean over a square window, weighted by
+/// exp(-distance² / 2 sigma_space² - difference² / 2 sigma_range²). For colour, the difference is the Euclidean one
+/// over all samples (at most four). Borders clamp and the type is kept. NaN and infinity spread over the window as NaN.
+/// Weights are within 1e-5 of exact.
+///
+/// sigma_space defaults to max(1, radius / 2), and sigma_range to 2.5 times the noise that estimate_noise finds, times
+/// the square root of the number of samples. One value serves a whole stack.
+StagePtr bilateral(StagePtr input, const BilateralOptions& options);
+Image bilateral(const Image& image, const BilateralOptions& options = {}, const Execution& execution = {});
+
+}  // namespace voxelmill

@@ -1,0 +1,190 @@
+#include "voxelmill/filter/bilateral_simd.hpp"
+
+#include <algorithm>
+
+#include "voxelmill/core/job.hpp"
+#include "voxelmill/device/cpu/rows.hpp"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "voxelmill/filter/bilateral_simd.cpp"
+#include <hwy/foreach_target.h>
+
+#include "voxelmill/device/cpu/vector-inl.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace voxelmill::HWY_NAMESPACE {
+
+HWY_INLINE float space_exponent(const BilateralWindow& window, int squared_distance) {
+  return -window.space_scale * window.space_scale * static_cast<float>(squared_distance);
+}
+
+/// A vector of scaled pixels with their sums. Each lane works on a stretch of the row of its own, so that a step along
+/// x is a step of whole cells, and no access is unaligned.
+struct Cell {
+  float value[kLanes];
+  float sum[kLanes];
+  float weight[kLanes];
+};
+
+/// Weighs each of `count` cells against the `taps` later ones at `offsets` (in bytes), and adds to the sums of both.
+HWY_NOINLINE void weigh_pairs(Cell* cell, int64_t count, const int64_t* offsets, const float* exponents, int taps) {
+  constexpr int kAtOnce = 4;  // Half a window has 2r(r + 1) taps, a multiple of this.
+  for (const Cell* end = cell + count; cell != end; ++cell) {
+    const Floats centre = load(cell->value);
+    Floats sum = load(cell->sum), total = load(cell->weight);
+    for (int tap = 0; tap < taps; tap += kAtOnce) {
+      Cell* others[kAtOnce];
+      Floats differences[kAtOnce], weights[kAtOnce];
+      HWY_UNROLL(4)
+      for (int k = 0; k < kAtOnce; ++k) {
+        others[k] = reinterpret_cast<Cell*>(reinterpret_cast<char*>(cell) + offsets[tap + k]);
+        differences[k] = hn::Sub(load(others[k]->value), centre);
+        weights[k] = hn::NegMulAdd(differences[k], differences[k], splat(exponents[tap + k]));
+      }
+      exp2_negative(weights);
+      HWY_UNROLL(4)
+      for (int k = 0; k < kAtOnce; ++k) {
+        sum = hn::MulAdd(weights[k], differences[k], sum);
+        total = hn::Add(total, weights[k]);
+        store(hn::NegMulAdd(weights[k], differences[k], load(others[k]->sum)), others[k]->sum);
+        store(hn::Add(weights[k], load(others[k]->weight)), others[k]->weight);
+      }
+    }
+    store(sum, cell->sum);
+    store(total, cell->weight);
+  }
+}
+
+void bilateral_block_loop(const Array& in, const Array& out, const BilateralWindow& window, const Box& block) {
+  const int radius = window.radius, slots = radius + 1, size = size_of(in.dtype());
+  const int64_t height = in.shape(2), width = in.shape(3), left = block.start[2], count = block.size[2];
+  // Pixels up to a radius outside a stretch weigh on it, and their own partners lie up to a radius further out.
+  const int64_t stretch = ceil_div(count, kLanes) | 1, margin = 2 * radius, cells = stretch + 2 * margin;
+  const Array ring = Array::empty(DType::kU8, {slots * cells * int64_t{sizeof(Cell)}});
+  const auto slot = [&](int64_t y) { return ring.data<Cell>() + (y + radius) % slots * cells; };
+  const auto offset = [&](int64_t y) {
+    return (block.start[0] * height + std::clamp<int64_t>(y, 0, height - 1)) * width * size;
+  };
+  std::vector<float> line(stretch * kLanes + 2 * margin), exponents;
+  std::vector<int64_t> offsets;
+  const Floats scale = splat(window.range_scale);
+  const Ints starts = hn::Mul(hn::Iota(kInts, 0), hn::Set(kInts, static_cast<int>(stretch)));
+
+  int64_t loaded = block.start[1] - radius;
+  for (int64_t y = loaded; y < block.end(1); ++y) {
+    check_cancelled();
+    for (; loaded <= y + radius; ++loaded) {
+      load_row_clamped(in.data() + offset(loaded), in.dtype(), width, left - margin, line.data(), std::ssize(line));
+      Cell* cell = slot(loaded);
+      for (int64_t i = 0; i < cells; ++i) {
+        store(hn::Mul(hn::GatherIndex(kFloats, &line[i], starts), scale), cell[i].value);
+        store(splat(0), cell[i].sum);
+        store(splat(1), cell[i].weight);
+      }
+    }
+    offsets.clear();
+    exponents.clear();
+    for (int dy = radius; dy >= 0; --dy) {
+      for (int dx = dy == 0 ? 1 : -radius; dx <= radius; ++dx) {
+        offsets.push_back((slot(y + dy) + dx - slot(y)) * int64_t{sizeof(Cell)});
+        exponents.push_back(space_exponent(window, dx * dx + dy * dy));
+      }
+    }
+    // A row above the block matters only through its pairs with the block's rows, which come first.
+    const int64_t needed =
+        y < block.start[1] ? (y + radius - block.start[1] + 1) * (2 * radius + 1) : std::ssize(offsets);
+    weigh_pairs(slot(y) + radius, stretch + 2 * radius, offsets.data(), exponents.data(),
+                static_cast<int>(round_up(needed, 4)));
+    if (y < block.start[1]) continue;
+    load_row(in.data() + offset(y) + left * size, in.dtype(), line.data(), count);
+    Cell* cell = slot(y) + margin;
+    for (int64_t i = 0; i < stretch; ++i)
+      store(hn::Div(load(cell[i].sum), hn::Mul(load(cell[i].weight), scale)), cell[i].sum);
+    for (int lane = 0; lane < kLanes; ++lane) {
+      for (int64_t i = 0; i < stretch; ++i) line[lane * stretch + i] += cell[i].sum[lane];
+    }
+    store_row(line.data(), out.data() + offset(y) + left * size, out.dtype(), count);
+  }
+}
+
+/// Each argument holds kSamples planes `pitch` apart; `sums` has one more, for the weights.
+template <int kSamples>
+void weigh_row(const float* centres, const float* others, float* sums, const BilateralWindow& window, int row_distance,
+               int64_t pitch, int64_t width) {
+  const Floats scale = splat(-window.range_scale * window.range_scale);
+  for (int64_t x = 0; x < width; x += kLanes) {
+    Floats totals[kSamples + 1];
+    for (int s = 0; s <= kSamples; ++s) totals[s] = load(sums + s * pitch + x);
+    for (int dx = -window.radius; dx <= window.radius; ++dx) {
+      Floats differences[kSamples], squared = splat(0);
+      HWY_UNROLL(4)
+      for (int s = 0; s < kSamples; ++s) {
+        differences[s] = hn::Sub(load(others + s * pitch + x + dx), load(centres + s * pitch + x));
+        squared = hn::MulAdd(differences[s], differences[s], squared);
+      }
+      const Floats weight =
+          exp2_negative(hn::MulAdd(squared, scale, splat(space_exponent(window, row_distance + dx * dx))));
+      HWY_UNROLL(4)
+      for (int s = 0; s < kSamples; ++s) totals[s] = hn::MulAdd(weight, differences[s], totals[s]);
+      totals[kSamples] = hn::Add(totals[kSamples], weight);
+    }
+    for (int s = 0; s <= kSamples; ++s) store(totals[s], sums + s * pitch + x);
+  }
+}
+
+void bilateral_row_loop(const Array& in, const Array& out, const BilateralWindow& window, int64_t row) {
+  const int64_t depth = in.shape(1), height = in.shape(2), width = in.shape(3), samples = in.shape(4);
+  const int64_t y = row % height, z = row / height % depth, row_bytes = width * samples * size_of(in.dtype());
+  const int radius = window.radius;
+  const int64_t pitch = round_up(width, kLanes) + 2 * radius;
+  const Array scratch = Array::zeros(DType::kF32, {4 * samples + 1, pitch});
+  float *line = scratch.data<float>(), *centres = line + samples * pitch, *others = centres + samples * pitch;
+  float* sums = others + samples * pitch;
+  const auto load_planes = [&](int64_t index, float* planes) {
+    load_row(in.data() + index * row_bytes, in.dtype(), line, width * samples);
+    for (int64_t s = 0; s < samples; ++s) {
+      for (int64_t x = 0; x < pitch; ++x)
+        planes[s * pitch + x] = line[std::clamp<int64_t>(x - radius, 0, width - 1) * samples + s];
+    }
+  };
+  const auto weigh = samples == 1   ? weigh_row<1>
+                     : samples == 2 ? weigh_row<2>
+                     : samples == 3 ? weigh_row<3>
+                                    : weigh_row<4>;
+  load_planes(row, centres);
+  for (int dz = -window.radius_z; dz <= window.radius_z; ++dz) {
+    check_cancelled();
+    for (int dy = -radius; dy <= radius; ++dy) {
+      load_planes(row + (std::clamp<int64_t>(z + dz, 0, depth - 1) - z) * height +
+                      std::clamp<int64_t>(y + dy, 0, height - 1) - y,
+                  others);
+      weigh(centres + radius, others + radius, sums, window, dz * dz + dy * dy, pitch, width);
+    }
+  }
+  for (int64_t x = 0; x < width; ++x) {
+    for (int64_t s = 0; s < samples; ++s) {
+      line[x * samples + s] = centres[s * pitch + radius + x] + sums[s * pitch + x] / sums[samples * pitch + x];
+    }
+  }
+  store_row(line, out.data() + row * row_bytes, out.dtype(), width * samples);
+}
+
+}  // namespace voxelmill::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace voxelmill {
+
+HWY_EXPORT(bilateral_block_loop);
+HWY_EXPORT(bilateral_row_loop);
+
+void bilateral_block(const Array& in, const Array& out, const BilateralWindow& window, const Box& block) {
+  HWY_DYNAMIC_DISPATCH(bilateral_block_loop)(in, out, window, block);
+}
+
+void bilateral_row(const Array& in, const Array& out, const BilateralWindow& window, int64_t row) {
+  HWY_DYNAMIC_DISPATCH(bilateral_row_loop)(in, out, window, row);
+}
+
+}  // namespace voxelmill
+#endif

@@ -1,0 +1,22 @@
+#pragma once
+
+#include "voxelmill/core/array.hpp"
+
+namespace voxelmill {
+
+/// A weight is 2^-((distance · space_scale)² + (difference · range_scale)²).
+struct BilateralWindow {
+  int radius;
+  int radius_z;
+  float space_scale;
+  float range_scale;
+};
+
+// Both take contiguous arrays of shape (n, z, y, x, samples).
+
+/// One sample, in 2D. `block` is (plane, y, x). Each pair of pixels is weighed once, for both.
+void bilateral_block(const Array& in, const Array& out, const BilateralWindow& window, const Box& block);
+/// Any number of samples, in 2D or 3D. `row` counts through all planes.
+void bilateral_row(const Array& in, const Array& out, const BilateralWindow& window, int64_t row);
+
+}  // namespace voxelmill

@@ -1,0 +1,93 @@
+import numpy as np
+import pytest
+
+import voxelmill as vm
+from support.samples import NATIVE_TYPES, assert_close, noise
+
+
+def reference(image, radius, sigma_space, sigma_range):
+    """`image` has its colour samples last, and every other axis is spatial."""
+    image = image.astype(float)
+    spatial = image.shape[:-1]
+    padded = np.pad(image, [(radius, radius)] * len(spatial) + [(0, 0)], mode="edge")
+    total, weights = np.zeros_like(image), np.zeros((*spatial, 1))
+    for corner in np.ndindex((2 * radius + 1,) * len(spatial)):
+        other = padded[tuple(slice(c, c + n) for c, n in zip(corner, spatial, strict=True))]
+        squared = ((other - image) ** 2).sum(-1, keepdims=True)
+        weight = np.exp(-sum((c - radius) ** 2 for c in corner) / (2 * sigma_space**2) - squared / (2 * sigma_range**2))
+        total += weight * other
+        weights += weight
+    return total / weights
+
+
+def check(image, radius, sigma_range, device, **options):
+    sigma_space = max(1, radius / 2)
+    result = vm.bilateral(image, radius, sigma_space, sigma_range, device=device, **options)
+    exact = reference(image if options.get("color") else image[..., None], radius, sigma_space, sigma_range)
+    assert_close(result, exact.reshape(image.shape), image.dtype, 1e-5)
+
+
+@pytest.mark.parametrize("dtype", NATIVE_TYPES)
+def test_each_native_type(device, dtype):
+    image = noise((35, 300), dtype)
+    check(image, 2, float(image.max()) / 5, device)
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (2, 3), (70, 1), (41, 531), (37, 264)])
+@pytest.mark.parametrize("radius", [1, 5, 12, 17])
+def test_awkward_sizes(device, shape, radius):
+    check(noise(shape), radius, 0.2, device)
+
+
+def test_the_largest_radius(device):
+    check(noise((9, 20)), 64, 0.3, device)
+
+
+@pytest.mark.small
+@pytest.mark.parametrize(("shape", "radius"), [((3, 264), 1), ((3, 7), 5)])
+def test_small_frames(device, shape, radius):
+    check(noise(shape), radius, 0.2, device)
+
+
+@pytest.mark.small
+@pytest.mark.parametrize("samples", [2, 3, 4])
+def test_colour_by_joint_distance(device, samples):
+    check(noise((6, 19, samples), np.uint8), 2, 70, device, color=True)
+
+
+def test_a_volume(device):
+    check(noise((5, 9, 21), np.uint16), 2, 9000, device, volume=True)
+
+
+def test_known_answer_and_exact_constants(device):
+    lone = np.zeros((5, 5), np.float32)
+    lone[2, 2] = 50
+    assert vm.bilateral(lone, 1, 1, 50, device=device)[2, 2] == pytest.approx(14.8631, abs=1e-4)
+    constant = np.full((9, 40), 0.3, np.float32)
+    assert np.array_equal(vm.bilateral(constant, 5, device=device), constant)
+
+
+def test_a_narrow_range_changes_nothing(device):
+    image = noise((9, 40), np.uint16)
+    assert np.array_equal(vm.bilateral(image, 2, sigma_range=1e-30, device=device), image)
+
+
+@pytest.mark.parametrize("scale", [1e-3, 1, 1000])
+def test_defaults_remove_noise_and_keep_an_edge(device, scale):
+    clean = np.zeros((2, 64, 80), np.float32)
+    clean[..., 40:] = 20 * scale
+    noisy = clean + np.random.default_rng(1).normal(0, scale, clean.shape).astype(np.float32)
+    error = vm.bilateral(noisy, radius=5, device=device) - clean
+    assert error.std() < 0.35 * scale
+    assert np.abs(error[..., 39:41].mean(axis=(0, 1))).max() < 0.3 * scale
+
+
+def test_tiled_equals_whole(device):
+    image = noise((2, 150, 600))
+    assert np.array_equal(vm.bilateral(image, 5, device=device, memory="150K"), vm.bilateral(image, 5, device=device))
+
+
+@pytest.mark.parametrize("options", [{"radius": 65}, {"radius": 1.5}, {"sigma_space": 0}, {"sigma_range": np.inf}])
+def test_a_bad_option_is_named(options):
+    with pytest.raises(vm.ArgumentError, match=next(iter(options))):
+        vm.bilateral(noise((4, 4)), **options)

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "voxelmill/geometry/warp.hpp"
+
+namespace voxelmill {
+
+struct WarpJob {
+  Array in;  ///< Frames; or for the spline, their coefficients with a margin.
+  Array out;
+  Matrix matrix;
+  Sampling sampling;
+  int64_t height;  ///< Of an input frame, without the margin.
+  int64_t width;
+};
+
+void warp_row(const WarpJob& job, int64_t frame, int64_t y);
+
+}  // namespace voxelmill
