@@ -13,6 +13,10 @@ from ._errors import FormatError as FormatError
 from ._errors import OutOfMemoryError as OutOfMemoryError
 from ._errors import ResultError as ResultError
 from ._errors import VoxelmillWarning as VoxelmillWarning
+from ._features import KEYPOINT as KEYPOINT
+from ._features import Keypoints as Keypoints
+from ._features import match as match
+from ._features import sift as sift
 from ._files import read as read
 from ._files import write as write
 from ._image import Image as Image

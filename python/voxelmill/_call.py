@@ -52,6 +52,10 @@ def plain_option(value: Any) -> Any:
     return array.item() if array.ndim == 0 else array.ravel().tolist()
 
 
+def plain_options(**options: Any) -> dict[str, Any]:
+    return {name: plain_option(value) for name, value in options.items()}
+
+
 def make_call(
     device: str, memory: Memory = None, threads: int | None = None, stream: int = 0, out: Any = None
 ) -> _native.Call:
@@ -93,7 +97,7 @@ def apply(
     """Run an operation of the catalog. What it reports besides its image is added to `reports`."""
     native, borrowed = to_native(image, "image", color=color)
     call = make_call(device, memory, threads, borrowed.stream, out)
-    result, texts = _native.apply(name, native, {key: plain_option(value) for key, value in options.items()}, call)
+    result, texts = _native.apply(name, native, plain_options(**options), call)
     if reports is not None:
         reports.update({key: json.loads(text) for key, text in texts.items()})
     return from_native(result, image, borrowed, out)

@@ -1,0 +1,28 @@
+#include "bindings.hpp"
+#include "voxelmill/features/match.hpp"
+#include "voxelmill/features/sift.hpp"
+
+namespace voxelmill::python {
+namespace {
+
+Array find_keypoints(const Image& image, const nb::dict& keywords, const Call& call) {
+  const auto options = options_from<SiftOptions>(keywords);
+  Keypoints keypoints;
+  call.run([&](const Execution& execution) { keypoints = sift(image, options, execution); });
+  return keypoints.records;
+}
+
+Array match_keypoints(const Array& first, const Array& second, const nb::dict& keywords, const Call& call) {
+  const auto options = options_from<MatchOptions>(keywords);
+  Array pairs;
+  call.run([&](const Execution& execution) { pairs = match({first}, {second}, options, execution); });
+  return pairs;
+}
+
+const Bindings kBindings([](nb::module_& module) {
+  module.def("sift", find_keypoints, "image"_a, "options"_a, "call"_a);
+  module.def("match", match_keypoints, "first"_a, "second"_a, "options"_a, "call"_a);
+});
+
+}  // namespace
+}  // namespace voxelmill::python

@@ -1,0 +1,144 @@
+"""SIFT keypoints and their matches."""
+
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from . import _native
+from ._arrays import Borrowed, borrow
+from ._call import image_option, make_call, plain_options, to_native
+from ._errors import ArgumentError
+
+KEYPOINT = np.dtype([("x", "f4"), ("y", "f4"), ("scale", "f4"), ("angle", "f4"), ("desc", "u1", 128)])
+"""A keypoint: column and row, sigma in pixels, direction in degrees from x towards y, and descriptor."""
+
+
+class Keypoints:
+    """Keypoints that stay in a CuPy array or a PyTorch tensor.
+
+    `keypoints["x"]` is a field, as an array of that library. Any other index selects keypoints.
+
+    Attributes:
+        records: The KEYPOINT records as bytes, of shape (n, 144).
+    """
+
+    fields = ("x", "y", "scale", "angle", "desc")
+    dtype = KEYPOINT
+
+    def __init__(self, records: Any) -> None:
+        self.records = records
+
+    def __len__(self) -> int:
+        return int(self.records.shape[0])
+
+    @property
+    def shape(self) -> tuple[int]:
+        return (len(self),)
+
+    def __getitem__(self, index: Any) -> Any:
+        if not isinstance(index, str):
+            return Keypoints(self.records[index].reshape(-1, KEYPOINT.itemsize))
+        if index == "desc":
+            return self.records[:, 16:]
+        if index not in self.fields:
+            raise ArgumentError(f"keypoints have no field {index!r}; they have {', '.join(self.fields)}")
+        is_tensor = hasattr(self.records, "data_ptr")
+        numbers = self.records.view(sys.modules["torch"].float32 if is_tensor else np.float32)
+        return numbers[:, self.fields.index(index)]
+
+    def numpy(self) -> Any:
+        """The keypoints on the host, as a structured array."""
+        host = self.records.cpu().numpy() if hasattr(self.records, "data_ptr") else self.records.get()
+        return np.ascontiguousarray(host).view(KEYPOINT)[:, 0]
+
+    def __repr__(self) -> str:
+        return f"<{len(self)} keypoints on {self.records.device}>"
+
+
+def _records(keypoints: Any, name: str) -> Borrowed:
+    if isinstance(keypoints, Keypoints):
+        return borrow(keypoints.records, name)
+    if not (isinstance(keypoints, np.ndarray) and keypoints.dtype == KEYPOINT and keypoints.ndim == 1):
+        raise ArgumentError(f"{name} must be keypoints, as sift returns them")
+    return borrow(np.ascontiguousarray(keypoints).view(np.uint8, np.ndarray).reshape(-1, KEYPOINT.itemsize), name)
+
+
+def sift(
+    image: Any,
+    upsample: bool | str = "auto",
+    max_keypoints: int | None = None,
+    *,
+    mask: Any = None,
+    scales: int = 3,
+    sigma: float = 1.6,
+    contrast: float = 0.04,
+    edge_ratio: float = 10,
+    value_range: Sequence[float] | None = None,
+    color: bool = False,
+    device: str = "auto",
+    threads: int | None = None,
+) -> Any:
+    """Find the SIFT keypoints of one frame, strongest first.
+
+    Args:
+        image: A NumPy, CuPy or PyTorch array, or an Image.
+        upsample: Double the frame first, for more and finer keypoints. "auto" does so up to a megapixel.
+        max_keypoints: Keep only this many.
+        mask: Keypoints are kept only where this is not 0.
+        scales: Scales in an octave, 2 to 5.
+        sigma: The blur of each octave's first scale, 1 to 3 pixels.
+        contrast: The weakest response kept, times `scales`, on a range of 0 to 1.
+        edge_ratio: The largest ratio of curvatures kept.
+        value_range: The values that stand for 0 and 1. By default 0 and 255 for uint8, and otherwise a range that
+            holds all but the most extreme pixels.
+        color: Take the last axis of a bare array as colour samples, and use their gray.
+        device: "auto", "cpu", "cuda[:n]" or "opencl[:n]".
+        threads: CPU threads; all cores if not given.
+
+    Returns:
+        A structured array of KEYPOINT for NumPy input, and otherwise Keypoints in the same place as the image.
+    """
+    native, borrowed = to_native(image, "image", color=color)
+    options = plain_options(
+        upsample=upsample,
+        max_keypoints=max_keypoints,
+        mask=image_option(mask, "mask"),
+        scales=scales,
+        sigma=sigma,
+        contrast=contrast,
+        edge_ratio=edge_ratio,
+        value_range=value_range,
+    )
+    records = borrowed.wrap(_native.sift(native, options, make_call(device, None, threads, borrowed.stream)))
+    return records.view(KEYPOINT)[:, 0] if isinstance(records, np.ndarray) else Keypoints(records)
+
+
+def match(
+    first: Any,
+    second: Any,
+    ratio: float = 0.75,
+    cross_check: bool = False,
+    metric: str = "l2",
+    *,
+    device: str = "auto",
+    threads: int | None = None,
+) -> Any:
+    """Match keypoints by their descriptors, exhaustively and exactly.
+
+    Args:
+        first: Keypoints from `sift`.
+        second: Keypoints from `sift`.
+        ratio: Keep a match only if it is nearer than this times the next nearest.
+        cross_check: Keep a match only if each keypoint is the other's nearest.
+        metric: "l2" or "l1".
+        device: "auto", "cpu", "cuda[:n]" or "opencl[:n]".
+        threads: CPU threads; all cores if not given.
+
+    Returns:
+        Indices into `first` and `second`, of shape (n, 2), in the same library and place as `first`.
+    """
+    one, other = _records(first, "first"), _records(second, "second")
+    options = plain_options(ratio=ratio, cross_check=cross_check, metric=metric)
+    return one.wrap(_native.match(one.array, other.array, options, make_call(device, None, threads, one.stream)))
