@@ -57,6 +57,8 @@ set_property(SOURCE src/voxelmill/core/version.cpp PROPERTY COMPILE_DEFINITIONS 
 
 add_library(voxelmill_io STATIC ${io_sources})
 target_link_libraries(voxelmill_io PUBLIC voxelmill_compute PRIVATE ${VOXELMILL_IO_LIBRARIES})
+# GCC 12 sees overlaps in std::string's own code.
+target_compile_options(voxelmill_io PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>)
 
 add_library(voxelmill_catalog STATIC ${catalog_sources})
 target_link_libraries(voxelmill_catalog PUBLIC voxelmill_io PRIVATE ${VOXELMILL_TEXT_LIBRARIES})

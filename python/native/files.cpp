@@ -1,4 +1,5 @@
 #include "bindings.hpp"
+#include "voxelmill/io/angles.hpp"
 #include "voxelmill/io/io.hpp"
 
 namespace voxelmill::python {
@@ -21,6 +22,7 @@ void write_file(const nb::bytes& path, const Image& image, const nb::dict& keywo
 const Bindings kBindings([](nb::module_& module) {
   module.def("read", read_file, "path"_a, "options"_a, "call"_a);
   module.def("write", write_file, "path"_a, "image"_a, "options"_a, "call"_a);
+  module.def("read_angles", [](const nb::bytes& path) { return read_angles(path_from(path)); });
 });
 
 }  // namespace

@@ -18,6 +18,7 @@ from ._features import Keypoints as Keypoints
 from ._features import match as match
 from ._features import sift as sift
 from ._files import read as read
+from ._files import read_angles as read_angles
 from ._files import write as write
 from ._image import Image as Image
 from ._native import version as _version

@@ -12,19 +12,29 @@ from ._image import Image
 Path = str | os.PathLike[str]
 
 
-def read(path: Path, dataset: str | None = None, *, axes: str | None = None) -> Image:
+def read(path: Path, dataset: str | None = None, *, axes: str | None = None, salvage: bool = False) -> Image:
     """Read an image, with its values as stored. The format is told by content.
 
     Args:
         path: The file.
         dataset: Which array to read from a file that holds several.
         axes: What the axes mean, where the file does not say or is wrong.
+        salvage: Read the whole frames of a truncated file.
     """
-    image = _native.read(os.fsencode(path), {"dataset": dataset or "", "axes": axes or ""}, make_call("cpu"))
+    options = {"dataset": "" if dataset is None else str(dataset), "axes": axes or "", "salvage": salvage}
+    image = _native.read(os.fsencode(path), options, make_call("cpu"))
     return Image(np.asarray(image.data), image.axes, image.voxel_size_um)
 
 
-def write(path: Path, image: Any, *, color: bool = False, overwrite: bool = False) -> None:
+def write(
+    path: Path,
+    image: Any,
+    *,
+    color: bool = False,
+    overwrite: bool = False,
+    compression: str = "auto",
+    quality: int = 95,
+) -> None:
     """Write an Image or an array. The file appears only when it is whole.
 
     Args:
@@ -32,6 +42,14 @@ def write(path: Path, image: Any, *, color: bool = False, overwrite: bool = Fals
         image: An Image, or a NumPy, CuPy or PyTorch array.
         color: Take the last axis of a bare array as colour samples.
         overwrite: Replace an existing file.
+        compression: "none", "deflate" or "zstd", for TIFF, HDF5 and Zarr. "auto" compresses only Zarr.
+        quality: From 1 to 100, for JPEG.
     """
     native, borrowed = to_native(image, "image", color=color)
-    _native.write(os.fsencode(path), native, {"overwrite": overwrite}, make_call("cpu", stream=borrowed.stream))
+    options = {"overwrite": overwrite, "compression": compression, "quality": quality}
+    _native.write(os.fsencode(path), native, options, make_call("cpu", stream=borrowed.stream))
+
+
+def read_angles(path: Path) -> np.ndarray[Any, np.dtype[np.float64]]:
+    """Read a list of angles in degrees, from a text file as people save them or from a .npy file."""
+    return np.array(_native.read_angles(os.fsencode(path)))

@@ -1,31 +1,72 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
+#include <memory>
 #include <string>
 #include <string_view>
 
 namespace voxelmill {
 
-/// A file that is read by offset, from any thread. Every failure names the path.
-class InputFile {
+/// Bytes that are read by offset, from any thread: a file, or what a compressed one holds. Failures name the path.
+class Input {
  public:
-  explicit InputFile(std::string path);
-  ~InputFile();
-  InputFile(const InputFile&) = delete;
-  InputFile& operator=(const InputFile&) = delete;
+  virtual ~Input() = default;
+  Input(const Input&) = delete;
+  Input& operator=(const Input&) = delete;
 
   const std::string& path() const { return path_; }
   int64_t size() const { return size_; }
-  int descriptor() const { return descriptor_; }
+  bool holds(int64_t offset, int64_t bytes) const {
+    return offset >= 0 && bytes >= 0 && offset <= size_ && bytes <= size_ - offset;
+  }
   /// Throws, saying that the file is truncated, unless it holds these bytes.
   void expect(int64_t offset, int64_t bytes) const;
   void read(int64_t offset, void* into, int64_t bytes) const;
   std::string text(int64_t offset, int64_t bytes) const;
+  /// The first `bytes`, or all there are.
+  std::string head(int64_t bytes) const { return text(0, bytes < size_ ? bytes : size_); }
+
+ protected:
+  explicit Input(std::string path) : path_(std::move(path)) {}
+  virtual void fill(int64_t offset, char* into, int64_t bytes) const = 0;
+
+  int64_t size_ = 0;
+
+ private:
+  std::string path_;
+};
+
+using InputPtr = std::shared_ptr<const Input>;
+
+class InputFile final : public Input {
+ public:
+  explicit InputFile(std::string path);
+  ~InputFile() override;
+
+ private:
+  void fill(int64_t offset, char* into, int64_t bytes) const override;
+
+  int descriptor_ = -1;
+};
+
+/// A hidden file or folder beside a target. It is locked while in use, so the next writer of the same target can tell
+/// one that a killed process left, and removes it.
+class Draft {
+ public:
+  Draft(const std::string& target, bool folder);
+  ~Draft();
+  Draft(const Draft&) = delete;
+  Draft& operator=(const Draft&) = delete;
+
+  const std::string& path() const { return path_; }
+  int descriptor() const { return descriptor_; }
+  /// Whether the name still stands for what this object made.
+  bool intact() const;
 
  private:
   std::string path_;
   int descriptor_ = -1;
-  int64_t size_ = 0;
 };
 
 /// An output that is written beside its target, by offset and from any thread, and renamed when whole.
@@ -34,23 +75,43 @@ class PendingFile {
  public:
   /// Refuses an existing target unless `overwrite` is set, and a disk with less room than `expected_bytes`.
   PendingFile(std::string path, bool overwrite, int64_t expected_bytes = 0);
-  ~PendingFile();
-  PendingFile(const PendingFile&) = delete;
-  PendingFile& operator=(const PendingFile&) = delete;
 
   const std::string& path() const { return path_; }
-  int descriptor() const { return descriptor_; }
+  /// For a library that must open the file itself.
+  const std::string& draft_path() const { return draft_.path(); }
   void write(int64_t offset, const void* from, int64_t bytes) const;
   void write(int64_t offset, std::string_view text) const { write(offset, text.data(), std::ssize(text)); }
   void commit();
 
  private:
-  void refuse_existing() const;
-
   std::string path_;
-  std::string draft_path_;
   bool overwrite_;
-  int descriptor_ = -1;
+  Draft draft_;
 };
+
+/// The same for a folder, which replaces an earlier one in a single step.
+class PendingFolder {
+ public:
+  /// Returns an entry of a folder that is no part of a dataset of the kind being written, or "".
+  using FindStranger = std::function<std::string(const std::string& folder)>;
+
+  /// Even with `overwrite`, refuses to replace a folder that holds a stranger.
+  PendingFolder(const std::string& path, bool overwrite, FindStranger find_stranger, int64_t expected_bytes = 0);
+
+  const std::string& path() const { return path_; }
+  const std::string& draft_path() const { return draft_.path(); }
+  /// Writes a whole file, making the folders in its name. Called from any thread.
+  void write(const std::string& name, std::string_view content) const;
+  void commit();
+
+ private:
+  std::string path_;
+  bool overwrite_;
+  FindStranger find_stranger_;
+  Draft draft_;
+};
+
+/// A path without its final slashes.
+std::string without_slash(std::string path);
 
 }  // namespace voxelmill

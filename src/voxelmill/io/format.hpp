@@ -4,19 +4,36 @@
 
 #include "voxelmill/io/file.hpp"
 #include "voxelmill/io/io.hpp"
+#include "voxelmill/io/stored.hpp"
 
 namespace voxelmill {
 
-/// One file format, as io.cpp lists it.
+/// One format that is kept in a single file, as io.cpp lists it.
 struct Format {
   std::string_view name;
   std::vector<std::string_view> endings;  ///< In lower case, with the dot.
-  /// Judges the first bytes of a file.
-  bool (*recognises)(std::string_view head);
-  StagePtr (*open)(const std::shared_ptr<InputFile>& file, const ReadOptions& options);
+  /// Judges a file by `head`, its first kilobyte.
+  bool (*recognises)(std::string_view head, const Input& file);
+  Stored (*open)(const InputPtr& file, const ReadOptions& options);
+  /// Null for a format that is only read.
   std::unique_ptr<Sink> (*create)(const std::string& path, const Layout& layout, const WriteOptions& options);
 };
 
+Format edf_format();
+Format exr_format();
+Format hdf5_format();
+Format jpeg_format();
+Format mrc_format();
 Format npy_format();
+Format npz_format();
+Format png_format();
+Format tiff_format();
+
+/// Opens one file, gzipped or not, in whichever format it has.
+Stored open_file(const std::string& path, const ReadOptions& options);
+/// Whether a file has the content of a known format.
+bool has_known_content(const std::string& path);
+/// Whether a name ends as the files of a known format do.
+bool has_known_ending(const std::string& path);
 
 }  // namespace voxelmill

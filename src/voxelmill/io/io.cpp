@@ -1,30 +1,52 @@
 #include "voxelmill/io/io.hpp"
 
-#include <algorithm>
-#include <cctype>
-
 #include "voxelmill/core/fail.hpp"
+#include "voxelmill/core/job.hpp"
 #include "voxelmill/core/options.hpp"
 #include "voxelmill/core/text.hpp"
 #include "voxelmill/io/format.hpp"
-#include "voxelmill/stream/axes.hpp"
+#include "voxelmill/io/metadata.hpp"
 #include "voxelmill/stream/evaluate.hpp"
 
 namespace voxelmill {
 namespace {
 
-std::vector<Format> formats() { return {npy_format()}; }
+const std::vector<Format>& formats() {
+  static const std::vector<Format> kFormats = {tiff_format(), png_format(), jpeg_format(), npy_format()};
+  return kFormats;
+}
 
-StagePtr open_as_stored(const std::string& path, const ReadOptions& options) {
-  const auto file = std::make_shared<InputFile>(path);
-  const std::string head = file->text(0, std::min<int64_t>(file->size(), 1024));
-  std::vector<std::string> names;
+const Format* format_by_content(const Input& file) {
+  const std::string head = file.head(1024);
   for (const Format& format : formats()) {
-    if (format.recognises(head)) return format.open(file, options);
-    names.emplace_back(format.name);
+    if (format.recognises(head, file)) return &format;
   }
-  fail(ErrorCode::kFormat, "{} is {}; the formats that can be read are {}", path,
-       head.empty() ? "empty" : "in no known format", join(names, ", "));
+  return nullptr;
+}
+
+const Format* format_by_ending(const std::string& path) {
+  const std::string lowered = lower_case(path);
+  for (const Format& format : formats()) {
+    for (const std::string_view ending : format.endings) {
+      if (lowered.ends_with(ending)) return &format;
+    }
+  }
+  return nullptr;
+}
+
+[[noreturn]] void refuse_content(const Input& file) {
+  if (file.size() == 0) fail(ErrorCode::kFormat, "{} is empty", file.path());
+  const std::string head = lower_case(file.head(256));
+  if (head.find("<html") != std::string::npos || head.find("<!doctype html") != std::string::npos) {
+    fail(ErrorCode::kFormat, "{} is a web page (HTML), not an image; download it again", file.path());
+  }
+  if (head.starts_with("version https://git-lfs")) {
+    fail(ErrorCode::kFormat, "{} is a Git LFS pointer, not an image; run git lfs pull", file.path());
+  }
+  std::vector<std::string> names;
+  for (const Format& format : formats()) names.emplace_back(format.name);
+  fail(ErrorCode::kFormat, "{} is {}in an unknown format; those that can be read are {} and Zarr", file.path(),
+       format_by_ending(file.path()) != nullptr ? "truncated, damaged or " : "", join(names, ", "));
 }
 
 }  // namespace
@@ -32,28 +54,41 @@ StagePtr open_as_stored(const std::string& path, const ReadOptions& options) {
 void ReadOptions::describe(OptionList& list) {
   list.add("dataset", dataset, "Which array to read from a file that holds several");
   list.add("axes", axes, "What the axes mean, such as ZYX or YXS, where the file does not say or is wrong");
+  list.add("salvage", salvage, "Read the whole frames of a truncated file");
 }
 
-void WriteOptions::describe(OptionList& list) { list.add("overwrite", overwrite, "Replace an existing output"); }
+void WriteOptions::describe(OptionList& list) {
+  list.add("overwrite", overwrite, "Replace an existing output");
+  list.add("compression", compression, {"auto", "none", "deflate", "zstd"},
+           "For TIFF, HDF5 and Zarr; auto compresses only Zarr");
+  list.add("quality", quality, "For JPEG").at_least(1).at_most(100);
+}
+
+Stored open_file(const std::string& path, const ReadOptions& options) {
+  const InputPtr file = std::make_shared<InputFile>(path);
+  const Format* format = format_by_content(*file);
+  if (format == nullptr) refuse_content(*file);
+  return format->open(file, options);
+}
 
 StagePtr open(const std::string& path, const ReadOptions& options) {
-  StagePtr stage = open_as_stored(path, options);
-  return options.axes.empty() ? stage : relabel(stage, options.axes, stage->layout().voxel_size_um);
+  Stored stored = open_file(path, options);
+  if (!options.axes.empty()) stored.layout.axes = options.axes;
+  return stage_of(std::move(stored));
 }
 
 Image read(const std::string& path, const ReadOptions& options, const Execution& execution) {
+  const Job job(execution);
   return evaluate(open(path, options), execution);
 }
 
 std::unique_ptr<Sink> create(const std::string& path, const Layout& layout, const WriteOptions& options) {
-  std::string lowered = path;
-  for (char& letter : lowered) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+  check_options(options);
+  const Format* format = format_by_ending(path);
+  if (format != nullptr && format->create != nullptr) return format->create(path, layout, options);
   std::vector<std::string> endings;
-  for (const Format& format : formats()) {
-    for (const std::string_view ending : format.endings) {
-      if (lowered.ends_with(ending)) return format.create(path, layout, options);
-      endings.emplace_back(ending);
-    }
+  for (const Format& known : formats()) {
+    if (known.create != nullptr) endings.emplace_back(known.endings[0]);
   }
   fail(ErrorCode::kArgument, "cannot tell which format to write {} in; end its name with one of {}", path,
        join(endings, " "));

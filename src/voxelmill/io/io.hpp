@@ -11,19 +11,25 @@ class OptionList;
 struct ReadOptions {
   std::string dataset;
   std::string axes;
+  bool salvage = false;
 
   void describe(OptionList& list);
 };
 
+/// kAuto is Zstandard for Zarr and none for TIFF and HDF5. Other formats have no choice.
+enum class Compression { kAuto, kNone, kDeflate, kZstd };
+
 struct WriteOptions {
   bool overwrite = false;
+  Compression compression = Compression::kAuto;
+  int quality = 95;
   /// How the data was made, for formats that can record it. Not an option: the command and recipes fill it in.
   std::string history;
 
   void describe(OptionList& list);
 };
 
-/// Opens an image without loading it. The format is told by content; values come as stored.
+/// Opens a file, a folder or a glob without loading it. The format is told by content; values come as stored.
 StagePtr open(const std::string& path, const ReadOptions& options = {});
 Image read(const std::string& path, const ReadOptions& options = {}, const Execution& execution = {});
 

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <bit>
 
+#include "voxelmill/io/limits.hpp"
+
 namespace voxelmill {
 namespace {
 
@@ -30,24 +32,6 @@ void for_each_run(const Layout& layout, const Box& box, const Move& move) {
   }
 }
 
-class RawSource : public Source {
- public:
-  RawSource(std::shared_ptr<InputFile> file, int64_t offset, Layout layout, bool big_endian)
-      : Source(std::move(layout)), file_(std::move(file)), offset_(offset), big_endian_(big_endian) {}
-
-  void read(const Box& box, const Array& into) const override {
-    for_each_run(layout(), box, [&](int64_t stored, int64_t loaded, int64_t bytes) {
-      file_->read(offset_ + stored, into.data() + loaded, bytes);
-    });
-    if (big_endian_) swap_bytes(into);
-  }
-
- private:
-  std::shared_ptr<InputFile> file_;
-  int64_t offset_;
-  bool big_endian_;
-};
-
 class RawSink : public Sink {
  public:
   RawSink(const std::string& path, bool overwrite, Layout layout, std::string_view header, std::string_view trailer)
@@ -58,11 +42,7 @@ class RawSink : public Sink {
     file_.write(offset_ + layout_.bytes(), trailer);
   }
 
-  void write(const Box& box, const Array& tile) override {
-    for_each_run(layout_, box, [&](int64_t stored, int64_t loaded, int64_t bytes) {
-      file_.write(offset_ + stored, tile.data() + loaded, bytes);
-    });
-  }
+  void write(const Box& box, const Array& tile) override { write_raw(file_, offset_, layout_, box, tile); }
   void commit() override { file_.commit(); }
 
  private:
@@ -79,9 +59,31 @@ void swap_words(const Array& array, const Swap& swap) {
 
 }  // namespace
 
-StagePtr raw_source(std::shared_ptr<InputFile> file, int64_t offset, Layout layout, bool big_endian) {
-  file->expect(offset, layout.bytes());
-  return std::make_shared<RawSource>(std::move(file), offset, std::move(layout), big_endian);
+void read_raw(const Input& file, int64_t offset, const Layout& layout, bool big_endian, const Box& box,
+              const Array& into) {
+  for_each_run(layout, box, [&](int64_t stored, int64_t loaded, int64_t bytes) {
+    file.read(offset + stored, into.data() + loaded, bytes);
+  });
+  if (big_endian) swap_bytes(into);
+}
+
+void write_raw(const PendingFile& file, int64_t offset, const Layout& layout, const Box& box, const Array& tile) {
+  for_each_run(layout, box, [&](int64_t stored, int64_t loaded, int64_t bytes) {
+    file.write(offset + stored, tile.data() + loaded, bytes);
+  });
+}
+
+Stored raw_source(InputPtr file, int64_t offset, Layout layout, bool big_endian, bool salvage) {
+  check_shape(file->path(), layout.shape, layout.dtype);
+  file->expect(offset, 0);
+  if (!file->holds(offset, layout.bytes())) {
+    const int frame_axes = std::min(layout.ndim(), layout.has_color() ? 3 : 2);
+    const int64_t frame = element_count({layout.shape.end() - frame_axes, layout.shape.end()}) * size_of(layout.dtype);
+    layout = salvaged(layout, frame_axes, (file->size() - offset) / frame, file->path(), salvage);
+  }
+  return {layout, [file = std::move(file), offset, layout, big_endian](const Box& box, const Array& into) {
+            read_raw(*file, offset, layout, big_endian, box, into);
+          }};
 }
 
 std::unique_ptr<Sink> raw_sink(const std::string& path, bool overwrite, Layout layout, std::string_view header,

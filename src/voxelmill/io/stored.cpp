@@ -1,0 +1,130 @@
+#include "voxelmill/io/stored.hpp"
+
+#include <algorithm>
+
+#include "voxelmill/core/copy.hpp"
+#include "voxelmill/core/fail.hpp"
+#include "voxelmill/core/job.hpp"
+#include "voxelmill/core/parallel.hpp"
+#include "voxelmill/core/text.hpp"
+
+namespace voxelmill {
+namespace {
+
+constexpr int64_t kBytesPerTask = 1 << 18;
+
+/// The chunks that a box touches, as a box of the grid.
+Box touched(const Box& box, const Shape& chunk) {
+  Box cells = box;
+  for (int axis = 0; axis < box.ndim(); ++axis) {
+    cells.start[axis] = box.start[axis] / chunk[axis];
+    cells.size[axis] = ceil_div(box.end(axis), chunk[axis]) - cells.start[axis];
+  }
+  return cells;
+}
+
+class StoredSource : public Source {
+ public:
+  explicit StoredSource(Stored stored) : Source(stored.layout), stored_(std::move(stored)) {}
+
+  void read(const Box& box, const Array& into) const override { stored_.read(box, into); }
+
+  Cost cost(const Box& box) const override {
+    Cost cost = Source::cost(box);
+    if (stored_.chunk.empty() || box.count() == 0) return cost;
+    const int64_t chunks = touched(box, stored_.chunk).count();
+    const int64_t chunk_bytes = element_count(stored_.chunk) * size_of(layout().dtype);
+    // Each thread holds a chunk as stored, and as decoded.
+    cost.bytes += 2 * chunk_bytes * std::min<int64_t>(chunks, thread_count());
+    cost.core_seconds += static_cast<double>(chunks) * (1e-5 + 1e-9 * static_cast<double>(chunk_bytes));
+    return cost;
+  }
+
+ private:
+  Stored stored_;
+};
+
+}  // namespace
+
+StagePtr stage_of(Stored stored) { return std::make_shared<StoredSource>(std::move(stored)); }
+
+Stored permuted(Stored stored, const std::vector<int>& order) {
+  if (std::is_sorted(order.begin(), order.end())) return stored;
+  Stored result = stored;
+  for (size_t axis = 0; axis < order.size(); ++axis) {
+    result.layout.shape[axis] = stored.layout.shape[order[axis]];
+    result.layout.axes[axis] = stored.layout.axes[order[axis]];
+    if (!stored.chunk.empty()) result.chunk[axis] = stored.chunk[order[axis]];
+  }
+  result.read = [read = std::move(stored.read), order](const Box& box, const Array& into) {
+    Box source = box;
+    for (int axis = 0; axis < box.ndim(); ++axis) {
+      source.start[order[axis]] = box.start[axis];
+      source.size[order[axis]] = box.size[axis];
+    }
+    const Array as_stored = Array::empty(into.dtype(), source.size);
+    read(source, as_stored);
+    copy_on_host(as_stored.transpose(order), into);
+  };
+  return result;
+}
+
+void gather_chunks(const Box& box, const Array& into, const Shape& chunk,
+                   const std::function<Array(const Box& chunk)>& decode) {
+  const Box cells = touched(box, chunk);
+  const int64_t grain = ceil_div(kBytesPerTask, element_count(chunk) * size_of(into.dtype()));
+  parallel_for(cells.count(), grain, [&](int64_t from, int64_t to) {
+    for (int64_t index = from; index < to; ++index) {
+      Box whole = Box::whole(chunk), part = whole;
+      int64_t rest = index;
+      for (int axis = box.ndim() - 1; axis >= 0; rest /= cells.size[axis--]) {
+        whole.start[axis] = (cells.start[axis] + rest % cells.size[axis]) * chunk[axis];
+        part.set_range(axis, std::max(whole.start[axis], box.start[axis]), whole.end(axis), box.end(axis));
+      }
+      copy_on_host(decode(whole).view(part.within(whole)), into.view(part.within(box)));
+    }
+  });
+}
+
+Stored stack_of_frames(Layout layout, int frame_axes, FrameReader read, Shape frame_chunk) {
+  const int leading = layout.ndim() - frame_axes;
+  if (!frame_chunk.empty()) frame_chunk.insert(frame_chunk.begin(), leading, 1);
+  const auto read_box = [shape = layout.shape, leading, read = std::move(read)](const Box& box, const Array& into) {
+    const Box part{{box.start.begin() + leading, box.start.end()}, {box.size.begin() + leading, box.size.end()}};
+    Shape flat = part.size;
+    flat.insert(flat.begin(), box.count() / part.count());
+    const Array frames = into.reshape(flat);
+    parallel_for(flat[0], ceil_div(kBytesPerTask, frames[0].bytes()), [&](int64_t from, int64_t to) {
+      for (int64_t index = from; index < to; ++index) {
+        int64_t frame = 0, stride = 1, rest = index;
+        for (int axis = leading - 1; axis >= 0; stride *= shape[axis], rest /= box.size[axis--]) {
+          frame += (box.start[axis] + rest % box.size[axis]) * stride;
+        }
+        read(frame, part, frames[index]);
+      }
+    });
+  };
+  return {std::move(layout), read_box, std::move(frame_chunk)};
+}
+
+Layout salvaged(Layout layout, int frame_axes, int64_t present, const std::string& path, bool salvage) {
+  const int leading = std::max(layout.ndim() - frame_axes, 0);
+  const int64_t claimed = element_count({layout.shape.begin(), layout.shape.begin() + leading});
+  if (present >= claimed) return layout;
+  const std::string finding = fmt::format("{} is truncated: it claims {} ({}), but holds {} of {} frames whole", path,
+                                          to_text(layout.shape), bytes_text(layout.bytes()), present, claimed);
+  if (present <= 0) fail(ErrorCode::kFormat, "{}; copy it again", finding);
+  if (!salvage) fail(ErrorCode::kFormat, "{}; copy it again, or pass --salvage (salvage=True) to read those", finding);
+  warn(finding + "; only those are read");
+  const int64_t inner = claimed / layout.shape[0];
+  if (present % inner == 0) {
+    layout.shape[0] = present / inner;
+  } else {
+    layout.shape.erase(layout.shape.begin() + 1, layout.shape.begin() + leading);
+    layout.shape[0] = present;
+    layout.axes.replace(0, leading, "I");
+  }
+  return layout;
+}
+
+}  // namespace voxelmill
