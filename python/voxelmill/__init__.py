@@ -1,5 +1,8 @@
 """Voxelmill turns raw image stacks into denoised, aligned, deskewed and reconstructed volumes."""
 
+from ._beams import ConeBeam as ConeBeam
+from ._beams import FanBeam as FanBeam
+from ._beams import ParallelBeam as ParallelBeam
 from ._devices import Device as Device
 from ._devices import auto_device as auto_device
 from ._devices import devices as devices
@@ -23,5 +26,6 @@ from ._files import write as write
 from ._image import Image as Image
 from ._native import version as _version
 from ._operations import *  # noqa: F403
+from ._tomography import *  # noqa: F403
 
 __version__: str = _version
