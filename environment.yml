@@ -21,7 +21,6 @@ dependencies:
   - libjpeg-turbo
   - libpng
   - libtiff
-  - libzip
   - lz4-c
   - nlohmann_json
   - ocl-icd
@@ -46,3 +45,8 @@ dependencies:
   - scikit-image
   - scipy
   - tifffile
+  - hdf5plugin
+  - mrcfile
+  - openexr-python
+  - pillow
+  - zarr

@@ -14,3 +14,13 @@ def cut(path, share):
     """Truncate a file, as an interrupted copy does."""
     data = path.read_bytes()
     path.write_bytes(data[: int(len(data) * share)])
+
+
+def edf_bytes(frames, extra=""):
+    """An ESRF data file, with a header for each frame."""
+    kind = {"uint16": "UnsignedShort", "int32": "SignedLong", "float32": "FloatValue"}[frames.dtype.name]
+    order = "HighByteFirst" if frames.dtype.byteorder == ">" else "LowByteFirst"
+    _, height, width = frames.shape
+    text = f"{{\nByteOrder = {order} ;\nDataType = {kind} ;\nDim_1 = {width} ;\nDim_2 = {height} ;\n"
+    header = f"{text}Size = {frames[0].nbytes} ;\n{extra}".ljust(510) + "}\n"
+    return b"".join(header.encode() + frame.tobytes() for frame in frames)

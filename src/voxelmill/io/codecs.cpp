@@ -11,7 +11,8 @@
 
 #include "voxelmill/core/fail.hpp"
 #include "voxelmill/io/bytes.hpp"
-#include "voxelmill/io/stored.hpp"
+#include "voxelmill/io/limits.hpp"
+#include "voxelmill/io/raw.hpp"
 
 namespace voxelmill {
 namespace {
@@ -246,6 +247,22 @@ Array decode(const Decoder& decoder, const Array& stored, int64_t most_bytes, co
   return out.slice(0, 0, size);
 }
 
+Array decode_chunk(const std::vector<Decoder>& decoders, Array stored, DType dtype, const Shape& chunk, bool big_endian,
+                   const std::string& what) {
+  const int64_t bytes = element_count(chunk) * size_of(dtype);
+  if (!decoders.empty()) check_claim(what, bytes, stored.bytes());
+  for (auto decoder = decoders.rbegin(); decoder != decoders.rend(); ++decoder) {
+    // What one codec hands to the next may be a little longer than the chunk.
+    stored = decode(*decoder, stored, decoder + 1 == decoders.rend() ? bytes : bytes + bytes / 64 + 1024, what);
+  }
+  if (stored.bytes() != bytes) {
+    fail(ErrorCode::kFormat, "{} is truncated or damaged: it holds {} bytes, not {}", what, stored.bytes(), bytes);
+  }
+  Array elements = stored.reinterpret(dtype, chunk);
+  if (big_endian) swap_bytes(elements);
+  return elements;
+}
+
 std::string encode(Codec codec, std::string_view bytes, int element_bytes) {
   std::string out(bytes.size() + bytes.size() / 64 + 1024, '\0');
   int64_t size = 0;
@@ -255,6 +272,12 @@ std::string encode(Codec codec, std::string_view bytes, int element_bytes) {
     ZSTD_CCtx_setParameter(state.get(), ZSTD_c_compressionLevel, 1);
     ZSTD_CCtx_setParameter(state.get(), ZSTD_c_checksumFlag, 1);
     size = static_cast<int64_t>(ZSTD_compress2(state.get(), out.data(), out.size(), bytes.data(), bytes.size()));
+  } else if (codec == Codec::kShuffle) {
+    const size_t count = bytes.size() / element_bytes;
+    for (int byte = 0; byte < element_bytes; ++byte) {
+      for (size_t i = 0; i < count; ++i) out[byte * count + i] = bytes[i * element_bytes + byte];
+    }
+    size = std::ssize(bytes);
   } else if (codec == Codec::kBlosc) {
     size = blosc_compress_ctx(1, BLOSC_SHUFFLE, element_bytes, bytes.size(), bytes.data(), out.data(), out.size(),
                               BLOSC_ZSTD_COMPNAME, 0, 1);

@@ -33,7 +33,11 @@ struct Decoder {
 /// Undoes a codec on an array of bytes. Throws, naming `what`, if they are damaged or give more than `most_bytes`.
 Array decode(const Decoder& decoder, const Array& stored, int64_t most_bytes, const std::string& what);
 
-/// For kZlib, kGzip and kZstd, at a quick level, and for kBlosc, with Zstandard and shuffled bytes.
+/// Undoes codecs that were applied in this order, and checks that a whole chunk comes out.
+Array decode_chunk(const std::vector<Decoder>& decoders, Array stored, DType dtype, const Shape& chunk, bool big_endian,
+                   const std::string& what);
+
+/// For kZlib, kGzip and kZstd, at a quick level, for kBlosc, with Zstandard and shuffled bytes, and for kShuffle.
 std::string encode(Codec codec, std::string_view bytes, int element_bytes = 1);
 
 }  // namespace voxelmill

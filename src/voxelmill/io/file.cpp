@@ -242,6 +242,10 @@ void PendingFolder::commit() {
   fs::remove_all(aside, ignored);
 }
 
+bool is_desktop_litter(std::string_view name) {
+  return name == "Thumbs.db" || name == "desktop.ini" || name == ".DS_Store" || name.starts_with("._");
+}
+
 std::string without_slash(std::string path) {
   while (path.size() > 1 && path.back() == '/') path.pop_back();
   return path;

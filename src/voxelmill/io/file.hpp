@@ -111,6 +111,8 @@ class PendingFolder {
   Draft draft_;
 };
 
+/// Whether a file of this name is one that Windows or macOS leaves in any folder that is looked at.
+bool is_desktop_litter(std::string_view name);
 /// A path without its final slashes.
 std::string without_slash(std::string path);
 

@@ -31,6 +31,8 @@ Format tiff_format();
 
 /// Opens one file, gzipped or not, in whichever format it has.
 Stored open_file(const std::string& path, const ReadOptions& options);
+/// Creates one file in the format that its ending names.
+std::unique_ptr<Sink> create_file(const std::string& path, const Layout& layout, const WriteOptions& options);
 /// Whether a file has the content of a known format.
 bool has_known_content(const std::string& path);
 /// Whether a name ends as the files of a known format do.

@@ -1,18 +1,24 @@
 #include "voxelmill/io/io.hpp"
 
+#include <filesystem>
+
 #include "voxelmill/core/fail.hpp"
 #include "voxelmill/core/job.hpp"
 #include "voxelmill/core/options.hpp"
 #include "voxelmill/core/text.hpp"
+#include "voxelmill/io/folder.hpp"
 #include "voxelmill/io/format.hpp"
+#include "voxelmill/io/inflated.hpp"
 #include "voxelmill/io/metadata.hpp"
+#include "voxelmill/io/zarr.hpp"
 #include "voxelmill/stream/evaluate.hpp"
 
 namespace voxelmill {
 namespace {
 
 const std::vector<Format>& formats() {
-  static const std::vector<Format> kFormats = {tiff_format(), png_format(), jpeg_format(), npy_format()};
+  static const std::vector<Format> kFormats = {tiff_format(), png_format(),  jpeg_format(), npy_format(), npz_format(),
+                                               exr_format(),  hdf5_format(), edf_format(),  mrc_format()};
   return kFormats;
 }
 
@@ -65,14 +71,28 @@ void WriteOptions::describe(OptionList& list) {
 }
 
 Stored open_file(const std::string& path, const ReadOptions& options) {
-  const InputPtr file = std::make_shared<InputFile>(path);
+  InputPtr file = std::make_shared<InputFile>(path);
+  if (is_gzip(*file)) file = gunzipped(file, options.salvage);
   const Format* format = format_by_content(*file);
   if (format == nullptr) refuse_content(*file);
   return format->open(file, options);
 }
 
+bool has_known_content(const std::string& path) {
+  const Format* format = format_by_content(InputFile(path));
+  // Spreadsheets and documents are ZIP archives too.
+  return format != nullptr && format->name != "NPZ";
+}
+
+bool has_known_ending(const std::string& path) {
+  return format_by_ending(path.ends_with(".gz") ? path.substr(0, path.size() - 3) : path) != nullptr;
+}
+
 StagePtr open(const std::string& path, const ReadOptions& options) {
-  Stored stored = open_file(path, options);
+  std::error_code ignored;
+  const std::filesystem::file_status status = std::filesystem::status(path, ignored);
+  const bool many = is_directory(status) || (!exists(status) && path.find_first_of("*?[") != std::string::npos);
+  Stored stored = (!many ? open_file : is_zarr(path) ? open_zarr : open_folder)(path, options);
   if (!options.axes.empty()) stored.layout.axes = options.axes;
   return stage_of(std::move(stored));
 }
@@ -84,14 +104,20 @@ Image read(const std::string& path, const ReadOptions& options, const Execution&
 
 std::unique_ptr<Sink> create(const std::string& path, const Layout& layout, const WriteOptions& options) {
   check_options(options);
+  if (lower_case(without_slash(path)).ends_with(".zarr")) return create_zarr(path, layout, options);
+  return (names_frames(path) ? create_frames : create_file)(path, layout, options);
+}
+
+std::unique_ptr<Sink> create_file(const std::string& path, const Layout& layout, const WriteOptions& options) {
   const Format* format = format_by_ending(path);
   if (format != nullptr && format->create != nullptr) return format->create(path, layout, options);
   std::vector<std::string> endings;
   for (const Format& known : formats()) {
     if (known.create != nullptr) endings.emplace_back(known.endings[0]);
   }
-  fail(ErrorCode::kArgument, "cannot tell which format to write {} in; end its name with one of {}", path,
-       join(endings, " "));
+  fail(ErrorCode::kArgument,
+       "cannot tell which format to write {} in; end its name with one of {} .zarr, or with / for a folder of frames",
+       path, join(endings, " "));
 }
 
 void write(const std::string& path, const StagePtr& stage, const WriteOptions& options, const Execution& execution) {

@@ -86,6 +86,26 @@ void gather_chunks(const Box& box, const Array& into, const Shape& chunk,
   });
 }
 
+void scatter_chunks(const Box& box, const Array& tile, const Shape& chunk,
+                    const std::function<void(int64_t, const Box&, const Array&)>& store) {
+  const TileGrid grid(box.size, chunk);
+  parallel_for(grid.count(), 1, [&](int64_t index, int64_t) {
+    Box place = grid[index];
+    Array elements = tile.view(place);
+    if (place.size != chunk) {
+      const Array padded = Array::zeros(tile.dtype(), chunk);
+      copy_on_host(elements, padded.view(Box::whole(place.size)));
+      elements = padded;
+    }
+    for (int axis = 0; axis < box.ndim(); ++axis) place.start[axis] += box.start[axis];
+    store(index, place, contiguous_on_host(elements));
+  });
+}
+
+Array repeated(const Array& element, const Shape& shape) {
+  return {element.memory(), element.dtype(), shape, Shape(shape.size(), 0)};
+}
+
 Stored stack_of_frames(Layout layout, int frame_axes, FrameReader read, Shape frame_chunk) {
   const int leading = layout.ndim() - frame_axes;
   if (!frame_chunk.empty()) frame_chunk.insert(frame_chunk.begin(), leading, 1);

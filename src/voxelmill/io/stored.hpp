@@ -29,6 +29,13 @@ Stored permuted(Stored stored, const std::vector<int>& order);
 void gather_chunks(const Box& box, const Array& into, const Shape& chunk,
                    const std::function<Array(const Box& chunk)>& decode);
 
+/// Calls `store` on several threads for each chunk of a tile that starts on the grid, with the chunk's number within
+/// the tile, its box in the image, and its elements: contiguous, and filled up with zeros past the image's edge.
+void scatter_chunks(const Box& box, const Array& tile, const Shape& chunk,
+                    const std::function<void(int64_t index, const Box& place, const Array& elements)>& store);
+/// One element, seen at every place of a shape.
+Array repeated(const Array& element, const Shape& shape);
+
 using FrameReader = std::function<void(int64_t frame, const Box& box, const Array& into)>;
 /// An image whose last `frame_axes` axes are read a frame at a time; frames count in C order.
 Stored stack_of_frames(Layout layout, int frame_axes, FrameReader read, Shape frame_chunk = {});

@@ -1,0 +1,130 @@
+"""Zarr and OME-Zarr against zarr-python."""
+
+import json
+
+import numcodecs
+import numpy as np
+import pytest
+import zarr
+from zarr.codecs import BloscCodec, BytesCodec, Crc32cCodec, GzipCodec, TransposeCodec
+
+import voxelmill as vm
+from support.files import assert_image, cut
+from support.samples import noise
+
+STACK = noise((5, 37, 53), np.uint16) >> 5
+V2 = {"zarr_format": 2}
+SHARDS = {"shards": (4, 40, 24)}
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "a.zarr"
+
+
+def save(path, data, **options):
+    zarr.create_array(path, shape=data.shape, dtype=data.dtype, **{"chunks": (2, 20, 24), **options})[...] = data
+
+
+@pytest.mark.parametrize("dtype", ["u2", "f4"])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {**V2, "compressors": None},
+        {**V2, "compressors": numcodecs.Blosc("zlib", shuffle=2), "order": "F"},
+        {**V2, "compressors": numcodecs.GZip(), "chunk_key_encoding": {"name": "v2", "separator": "/"}},
+        {**V2, "compressors": numcodecs.Zlib(), "filters": [numcodecs.Shuffle(2)]},
+        {**V2, "compressors": numcodecs.LZ4()},
+        {},
+        {"compressors": [GzipCodec(), Crc32cCodec()], "serializer": BytesCodec(endian="big")},
+        {"filters": [TransposeCodec(order=(1, 2, 0))], "chunk_key_encoding": {"name": "default", "separator": "."}},
+        {**SHARDS, "compressors": BloscCodec()},
+        {"shards": {"shape": (4, 20, 72), "index_location": "start"}},
+    ],
+)
+def test_encodings(path, options, dtype):
+    save(path, STACK.astype(dtype), **options)
+    assert_image(vm.read(path), STACK.astype(dtype), "IYX")
+
+
+@pytest.mark.parametrize("options", [V2, {}, SHARDS])
+@pytest.mark.parametrize(
+    ("dtype", "fill"), [("i1", -3), ("u8", 2**64 - 1), ("f2", 0.5), ("f8", np.nan), ("c8", 1 + 2j)]
+)
+def test_absent_chunks_hold_the_fill_value(path, dtype, fill, options):
+    data = STACK.astype(dtype)
+    data[2:, :20] = fill
+    save(path, data, fill_value=fill, **options)
+    assert_image(vm.read(path), data, "IYX")
+
+
+@pytest.mark.parametrize(("options", "name"), [(V2, "1.0.1"), ({"compressors": None}, "c/1/0/1"), (SHARDS, "c/1/0/1")])
+def test_a_truncated_chunk_is_named(path, options, name):
+    save(path, STACK, **options)
+    cut(path / name, 0.8)
+    with pytest.raises(vm.FormatError, match=f"{name} is truncated"):
+        vm.read(path)
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ({"filters": [{"id": "delta"}]}, "codec .*delta"),
+        ({"dtype": "<U3"}, "data type"),
+        ({"chunks": [0, 1, 1]}, "claims pieces"),
+        ({"chunks": [2**20, 2**20, 1]}, "claims pieces"),
+        ({"chunks": [2, 20]}, "chunk shape"),
+        ({"shape": [2**40] * 3}, "too large"),
+        ({"shape": json.loads("[" * 40 + "]" * 40)}, "32 levels"),
+    ],
+)
+def test_metadata_out_of_bounds(path, change, cause):
+    save(path, STACK, **V2)
+    (path / ".zarray").write_text(json.dumps(json.loads((path / ".zarray").read_text()) | change))
+    with pytest.raises(vm.FormatError, match=cause):
+        vm.read(path)
+
+
+@pytest.mark.parametrize("version", [2, 3])
+def test_ome_levels_and_units(path, version):
+    def scaled(*scale):
+        return {"coordinateTransformations": [{"type": "scale", "scale": scale}]}
+
+    axes = [{"name": "t", "unit": "second"}, {"name": "y", "unit": "nanometer"}, {"name": "x", "unit": "millimeter"}]
+    levels = [{"path": "fine", **scaled(1, 100, 1)}, {"path": "coarse", **scaled(1, 200, 2)}]
+    image = {"multiscales": [{"axes": axes, "datasets": levels, **scaled(5, 2, 1)}]}
+    zarr.create_group(path, zarr_format=version)
+    zarr.create_group(path / "0", zarr_format=version, attributes=image if version == 2 else {"ome": image})
+    save(path / "0/fine", STACK, zarr_format=version)
+    save(path / "0/coarse", STACK[:, ::2, ::2], zarr_format=version)
+    assert_image(vm.read(path), STACK, "TYX", {"Y": 0.2, "X": 1000})
+    assert_image(vm.read(path, "0/coarse"), STACK[:, ::2, ::2], "TYX", {"Y": 0.4, "X": 2000})
+    save(path / "mask", STACK, zarr_format=version)
+    with pytest.raises(vm.FormatError, match=r"--dataset.* 0 \(5x37x53\), mask"):
+        vm.read(path)
+
+
+@pytest.mark.parametrize("compression", ["auto", "none", "deflate"])
+def test_zarr_reads_our_pyramid(path, compression):
+    data = noise((2, 1101, 603), "i2")
+    vm.write(path, vm.Image(data, "ZYX", {"Z": 2, "Y": 0.5, "X": 0.25}), compression=compression)
+    group = zarr.open_group(path, mode="r")
+    image = group.attrs["multiscales"][0]
+    assert [(axis["name"], axis["unit"]) for axis in image["axes"]] == [(name, "micrometer") for name in "zyx"]
+    assert group.attrs["voxelmill"]["made_by"] == f"voxelmill {vm.__version__}"
+    assert len(image["datasets"]) == 4
+    for number, level in enumerate(image["datasets"]):
+        np.testing.assert_array_equal(group[level["path"]][...], data, strict=True)
+        assert level["coordinateTransformations"][0]["scale"] == [2, 0.5 * 2**number, 0.25 * 2**number]
+        even = np.pad(data, [(0, 0), (0, data.shape[1] % 2), (0, data.shape[2] % 2)], "edge")
+        data = np.floor(even.reshape(2, even.shape[1] // 2, 2, -1, 2).mean((2, 4)) + 0.5).astype("i2")
+
+
+@pytest.mark.parametrize(("axes", "stored", "order"), [("ZCYX", "czyx", (1, 0, 2, 3)), ("IYXS", "czyx", (3, 0, 1, 2))])
+def test_axes_are_stored_in_ome_order(path, axes, stored, order):
+    data = noise((2, 5, 7, 3), "c8")
+    vm.write(path, vm.Image(data, axes))
+    group = zarr.open_group(path, mode="r")
+    assert "".join(axis["name"] for axis in group.attrs["multiscales"][0]["axes"]) == stored
+    np.testing.assert_array_equal(group["0"][...], data.transpose(order))
+    assert_image(vm.read(path), data, axes)
