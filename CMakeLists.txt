@@ -3,6 +3,7 @@ project(voxelmill VERSION 0.1.0 LANGUAGES C CXX)
 
 option(VOXELMILL_PYTHON "Build the Python package" OFF)
 option(VOXELMILL_TESTS "Build the C++ tests" OFF)
+option(VOXELMILL_SANITIZE "Build under ASan and UBSan, and with Clang build the fuzzer" OFF)
 option(VOXELMILL_WERROR "Make warnings errors" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -23,6 +24,12 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   # SSE4 is the floor, so Highway builds only SSE4, AVX2 and AVX-512.
   add_compile_options(-march=x86-64-v2)
   add_compile_definitions(HWY_DISABLE_PCLMUL_AES "HWY_DISABLED_TARGETS=(HWY_AVX3-1)")
+endif()
+
+if(VOXELMILL_SANITIZE)
+  set(CMAKE_CXX_FLAGS_RELEASE "-O1 -g1 -D_GLIBCXX_ASSERTIONS")
+  add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all)
+  add_link_options(-fsanitize=address,undefined)
 endif()
 
 include(cmake/Dependencies.cmake)
@@ -68,6 +75,7 @@ target_link_libraries(voxelmill PRIVATE voxelmill_catalog CLI11::CLI11 ${VOXELMI
 # Text handling gains nothing from optimisation, and its templates are slow to optimise.
 target_compile_options(voxelmill PRIVATE -O1)
 
+include(cmake/Fuzz.cmake)
 if(VOXELMILL_PYTHON)
   include(cmake/Python.cmake)
 endif()

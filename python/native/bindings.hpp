@@ -32,7 +32,8 @@ struct Call {
   void run(const std::function<void(const Execution&)>& body) const;
 };
 
-/// Sets options from keywords: None, bool, int, float, str, a list of numbers or a native Image.
+/// Takes None, bool, int, float, str, a list of numbers or a native Image.
+Value value_from(const nb::handle& object);
 void set_options(const OptionList& list, const nb::dict& keywords);
 
 template <class Options>

@@ -6,7 +6,6 @@
 #include "voxelmill/core/text.hpp"
 
 namespace voxelmill::python {
-namespace {
 
 Value value_from(const nb::handle& object) {
   if (object.is_none()) return {};
@@ -19,8 +18,6 @@ Value value_from(const nb::handle& object) {
   if (std::vector<double> numbers; nb::try_cast(object, numbers)) return numbers;
   return std::string(nb::repr(object).c_str());
 }
-
-}  // namespace
 
 void set_options(const OptionList& list, const nb::dict& keywords) {
   for (const auto& [name, value] : keywords) list.find(nb::cast<std::string_view>(name)).set(value_from(value));

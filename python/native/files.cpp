@@ -1,6 +1,7 @@
 #include "bindings.hpp"
 #include "voxelmill/io/angles.hpp"
 #include "voxelmill/io/io.hpp"
+#include "voxelmill/io/text_file.hpp"
 
 namespace voxelmill::python {
 namespace {
@@ -22,6 +23,7 @@ void write_file(const nb::bytes& path, const Image& image, const nb::dict& keywo
 const Bindings kBindings([](nb::module_& module) {
   module.def("read", read_file, "path"_a, "options"_a, "call"_a);
   module.def("write", write_file, "path"_a, "image"_a, "options"_a, "call"_a);
+  module.def("read_text", [](const nb::bytes& path) { return text_of(read_text(path_from(path))); });
   module.def("read_angles", [](const nb::bytes& path) { return read_angles(path_from(path)); });
 });
 

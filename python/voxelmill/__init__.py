@@ -24,8 +24,11 @@ from ._files import read as read
 from ._files import read_angles as read_angles
 from ._files import write as write
 from ._image import Image as Image
+from ._lazy import LazyImage as LazyImage
 from ._native import version as _version
 from ._operations import *  # noqa: F403
+from ._pipeline import Pipeline as Pipeline
+from ._pipeline import open as open
 from ._tomography import *  # noqa: F403
 
 __version__: str = _version

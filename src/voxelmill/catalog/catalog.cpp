@@ -33,6 +33,7 @@ const std::vector<CatalogEntry>& catalog() {
     std::vector<CatalogEntry> all;
     for (const auto subject : {
              filter_entries,
+             file_entries,
          }) {
       for (CatalogEntry& entry : subject()) all.push_back(std::move(entry));
     }

@@ -8,6 +8,8 @@
 
 namespace voxelmill {
 
+class Operation;
+
 /// What surrounds one use of an operation, and what it leaves besides its image.
 struct Context {
   const Execution& execution;
@@ -19,6 +21,8 @@ struct Context {
   std::map<std::string, std::string> reports;
   /// Lines for the command's summary.
   std::vector<std::string> notes;
+  /// Those of a Pipeline, which its stages refer to.
+  std::vector<std::shared_ptr<Operation>> operations;
 
   void finish();
 };
@@ -74,6 +78,7 @@ auto operation_of(StagePtr (*function)(StagePtr, const Options&)) {
 }
 
 // One function for each subject, in SUBJECT_entries.cpp.
+std::vector<CatalogEntry> file_entries();
 std::vector<CatalogEntry> filter_entries();
 
 }  // namespace voxelmill

@@ -53,9 +53,10 @@ struct Described {
   OptionList list;
 };
 
-/// One for each operation of the catalog, and convert.
+/// One for each operation of the catalog.
 std::vector<Command> operation_commands();
 Command devices_command();
 Command info_command();
+Command run_command();
 
 }  // namespace voxelmill::cli

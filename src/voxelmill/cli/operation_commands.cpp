@@ -1,20 +1,7 @@
 #include "voxelmill/cli/file_job.hpp"
-#include "voxelmill/stream/cast.hpp"
 
 namespace voxelmill::cli {
 namespace {
-
-struct ConvertOptions {
-  std::optional<DType> dtype;
-
-  void describe(OptionList& list) {
-    list.add("dtype", dtype, "The type to store, rounded and saturated without scaling; the input's if not given");
-  }
-};
-
-StagePtr convert(StagePtr input, const ConvertOptions& options) {
-  return options.dtype ? cast(std::move(input), *options.dtype) : std::move(input);
-}
 
 Command command_of(const CatalogEntry& entry) {
   const std::shared_ptr<Operation> operation = entry.make();
@@ -41,8 +28,6 @@ Command command_of(const CatalogEntry& entry) {
 std::vector<Command> operation_commands() {
   std::vector<Command> commands;
   for (const CatalogEntry& entry : catalog()) commands.push_back(command_of(entry));
-  commands.push_back(command_of({"convert", "Files and devices", "Copy an image into another format or type",
-                                 operation_of<ConvertOptions>(convert)}));
   return commands;
 }
 

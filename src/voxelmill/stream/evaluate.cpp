@@ -35,6 +35,15 @@ TilingRules rules_for(const Queue& queue, const Execution& execution, bool strea
   return rules;
 }
 
+TilingRules pump_rules(const Queue& queue, const Sink* sink, const Execution& execution) {
+  TilingRules rules = rules_for(queue, execution, true);
+  rules.ordered = sink != nullptr && sink->ordered();
+  if (sink != nullptr) rules.granule = sink->granule();
+  // The tile's copy on the host comes on top of the stage's own cost.
+  if (!queue.on_cpu()) rules.budget_bytes -= rules.budget_bytes / 4;
+  return rules;
+}
+
 void visit_tiles(const Stage& stage, Queue& queue, const TilingRules& rules, const Execution& execution,
                  const Visit& visit, const std::function<void()>& on_failure = {}) {
   const Layout& layout = stage.layout();
@@ -182,11 +191,7 @@ Image evaluate(const StagePtr& stage, const Execution& execution) {
 void pump(const StagePtr& stage, Sink& sink, const Execution& execution) {
   const Job job(execution);
   Queue& queue = prepared_queue(*stage, execution);
-  TilingRules rules = rules_for(queue, execution, true);
-  rules.ordered = sink.ordered();
-  rules.granule = sink.granule();
-  // The tile's copy on the host comes on top of the stage's own cost.
-  if (!queue.on_cpu()) rules.budget_bytes -= rules.budget_bytes / 4;
+  const TilingRules rules = pump_rules(queue, &sink, execution);
   Turnstile turnstile;
   const auto write_tile = [&](Queue& lane, const Box& box, int64_t index) {
     Array tile = stage->fetch(lane, box);
@@ -202,6 +207,14 @@ void pump(const StagePtr& stage, Sink& sink, const Execution& execution) {
   visit_tiles(*stage, queue, rules, execution, write_tile, [&] { turnstile.break_open(); });
   check_cancelled();
   sink.commit();
+}
+
+PumpPlan plan_pump(const Stage& stage, const Sink* sink, const Execution& execution) {
+  const Job job(execution);
+  const Queue& queue = place(stage, execution).queue;
+  if (stage.layout().bytes() == 0) return {queue.device().info().id, stage.layout().shape};
+  const Tiling tiling = plan_tiling(stage, pump_rules(queue, sink, execution));
+  return {queue.device().info().id, tiling.tile, tiling.lanes * tiling.tile_bytes};
 }
 
 void for_each_tile(const StagePtr& stage, const Shape& granule, const Execution& execution,

@@ -14,6 +14,15 @@ Image evaluate(const StagePtr& stage, const Execution& execution = {});
 /// computing and writing overlap, within `execution.memory_bytes`.
 void pump(const StagePtr& stage, Sink& sink, const Execution& execution = {});
 
+struct PumpPlan {
+  std::string device;
+  Shape tile;
+  int64_t memory_bytes = 0;  ///< Of all tiles in flight.
+};
+
+/// What pump would do, without doing it. `sink` may be null.
+PumpPlan plan_pump(const Stage& stage, const Sink* sink, const Execution& execution);
+
 /// Calls `visit` for tiles that together cover the stage, in any order and from several threads at once: for sums and
 /// first passes. `visit` fetches the box itself. Tiles start at multiples of `granule`, if it is not empty.
 void for_each_tile(const StagePtr& stage, const Shape& granule, const Execution& execution,

@@ -82,7 +82,8 @@ Tiling plan_tiling(const Stage& stage, const TilingRules& rules) {
   shrink_until(std::min(rules.preferred_bytes, rules.budget_bytes / rules.most_lanes),
                kOverlapAllowance * chosen.core_seconds);
   const int64_t fitting = rules.budget_bytes / std::max<int64_t>(chosen.bytes, 1);
-  return {chosen.tile, static_cast<int>(std::clamp<int64_t>(std::min(fitting, chosen.count), 1, rules.most_lanes))};
+  return {chosen.tile, static_cast<int>(std::clamp<int64_t>(std::min(fitting, chosen.count), 1, rules.most_lanes)),
+          chosen.bytes};
 }
 
 }  // namespace voxelmill

@@ -15,7 +15,8 @@ struct TilingRules {
 
 struct Tiling {
   Shape tile;
-  int lanes = 1;  ///< Tiles in flight.
+  int lanes = 1;           ///< Tiles in flight.
+  int64_t tile_bytes = 0;  ///< The working memory of each.
 };
 
 /// Halves the tile until it fits, each time along the axis that adds the least work by the stage's own account. So

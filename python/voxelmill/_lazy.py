@@ -1,0 +1,74 @@
+"""Images that are read, or computed, only where they are indexed."""
+
+import operator
+import os
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ._call import Memory, make_call
+from ._files import Path
+
+if TYPE_CHECKING:
+    from ._pipeline import Pipeline
+
+
+class LazyImage:
+    """A file, or a pipeline's result for one. Integers, slices and ... give a NumPy array of that region.
+
+    Attributes:
+        shape, dtype, axes, voxel_size_um: As in Image.
+    """
+
+    def __init__(
+        self, pipeline: "Pipeline", path: Path, reading: dict[str, Any], running: tuple[str, Memory, int | None]
+    ) -> None:
+        self._arguments = pipeline, os.path.abspath(path), reading, running
+        self._call = make_call(*running)
+        self._stage = pipeline._build(reading).on_file(os.fsencode(self._arguments[1]), self._call)
+        self.shape: tuple[int, ...] = tuple(self._stage.shape)
+        self.dtype = np.dtype(self._stage.dtype)
+        self.axes: str = self._stage.axes
+        self.voxel_size_um: dict[str, float] = self._stage.voxel_size_um
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __repr__(self) -> str:
+        return f"LazyImage({self._arguments[1]!r}, shape={self.shape}, axes={self.axes!r}, dtype={self.dtype})"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return LazyImage, self._arguments
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
+        return np.asarray(self[...], dtype)
+
+    def __getitem__(self, key: Any) -> Any:
+        items = list(key) if isinstance(key, tuple) else [key]
+        gap = next((place for place, item in enumerate(items) if item is Ellipsis), len(items))
+        given = len(items) - (gap < len(items))
+        if given > self.ndim:
+            raise IndexError(f"{given} indices are too many for the shape {self.shape}")
+        items[gap : gap + 1] = [slice(None)] * (self.ndim - given)
+        spans: list[range] = []
+        for item, length in zip(items, self.shape, strict=True):
+            chosen = range(length)[item if isinstance(item, slice) else operator.index(item)]
+            spans.append(chosen if isinstance(chosen, range) else range(chosen, chosen + 1))
+        return self._read(spans)[tuple(slice(None) if isinstance(item, slice) else 0 for item in items)]
+
+    def _read(self, spans: list[range]) -> np.ndarray[Any, Any]:
+        if not all(spans):
+            return np.empty([len(span) for span in spans], self.dtype)
+        # Frames that a step passes over are not read.
+        for axis, span in enumerate(spans):
+            if abs(span.step) > 1 and len(span) > 1 and self.axes[axis] not in "YXS":
+                parts = [self._read([*spans[:axis], range(i, i + 1), *spans[axis + 1 :]]) for i in span]
+                return np.concatenate(parts, axis)
+        start = [min(span[0], span[-1]) for span in spans]
+        size = [abs(span[-1] - span[0]) + 1 for span in spans]
+        data = np.asarray(self._stage.region(start, size, self._call).data)
+        return data[(*(slice(None, None, span.step) for span in spans), ...)]
