@@ -3,6 +3,7 @@
 from ._beams import ConeBeam as ConeBeam
 from ._beams import FanBeam as FanBeam
 from ._beams import ParallelBeam as ParallelBeam
+from ._deconvolve import deconvolve as deconvolve
 from ._devices import Device as Device
 from ._devices import auto_device as auto_device
 from ._devices import devices as devices

@@ -34,6 +34,7 @@ const std::vector<CatalogEntry>& catalog() {
     for (const auto subject : {
              filter_entries,
              file_entries,
+             lightsheet_entries,
          }) {
       for (CatalogEntry& entry : subject()) all.push_back(std::move(entry));
     }

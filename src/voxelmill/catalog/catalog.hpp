@@ -41,7 +41,7 @@ class Operation {
   /// For an operation at the head of a chain. One that needs more of the file than an image overrides this.
   virtual StagePtr build_from_file(const ReadOptions& reading, Context& context);
   /// Sets an option from the command line or a recipe, where the value of an image option is a path.
-  void set(std::string_view name, const Value& value) const;
+  virtual void set(std::string_view name, const Value& value) const;
   /// Such as "sigma=2 volume=false".
   std::string settings() const;
 
@@ -80,5 +80,6 @@ auto operation_of(StagePtr (*function)(StagePtr, const Options&)) {
 // One function for each subject, in SUBJECT_entries.cpp.
 std::vector<CatalogEntry> file_entries();
 std::vector<CatalogEntry> filter_entries();
+std::vector<CatalogEntry> lightsheet_entries();
 
 }  // namespace voxelmill

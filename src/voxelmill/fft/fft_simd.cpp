@@ -121,15 +121,15 @@ void transpose(const float* from, int64_t from_pitch, float* to, int64_t to_pitc
 }
 
 /// Rows of `width` floats into the lanes of `cells` cells. What they do not fill is zero.
-void load_rows(const float* rows, int64_t width, int64_t count, float* tile, int64_t cells) {
+void load_rows(const float* rows, int64_t pitch, int64_t width, int64_t count, float* tile, int64_t cells) {
   std::fill(tile + (count == kLanes ? width * kLanes : 0), tile + cells * kCell, 0.0F);
-  transpose(rows, width, tile, kLanes, count, width);
+  transpose(rows, pitch, tile, kLanes, count, width);
 }
 
-void store_rows(const float* tile, float* rows, int64_t width, int64_t count) {
+void store_rows(const float* tile, float* rows, int64_t pitch, int64_t width, int64_t count) {
   // Four rows at a time: sixteen rows a power of two apart would evict each other from the cache.
   for (int64_t row = 0; row < count; row += 4) {
-    transpose(tile + row, kLanes, rows + row * width, width, width, std::min<int64_t>(4, count - row));
+    transpose(tile + row, kLanes, rows + row * pitch, pitch, width, std::min<int64_t>(4, count - row));
   }
 }
 
@@ -178,7 +178,7 @@ void transform_rows(const FftPlan& plan, LineAction action, float* data, int64_t
   const int64_t n = plan.length;
   const int* places = plan.places.data<int>();
   float* other = tile + n * kCell;
-  load_rows(data, 2 * n, count, tile, n);
+  load_rows(data, 2 * n, 2 * n, count, tile, n);
   if (action == LineAction::kForward) {
     forward(plan, tile);
     for (int64_t k = 0; k < n; ++k) put(get(tile + places[k] * kCell), other + k * kCell);
@@ -187,7 +187,7 @@ void transform_rows(const FftPlan& plan, LineAction action, float* data, int64_t
       put(1.0F / static_cast<float>(n) * get(tile + k * kCell), other + places[k] * kCell);
     inverse(plan, other);
   }
-  store_rows(other, data, 2 * n, count);
+  store_rows(other, data, 2 * n, 2 * n, count);
 }
 
 /// As fft_split and fft_merge of butterfly.kernel.
@@ -235,7 +235,8 @@ void real_rows_loop(const FftPlan& plan, LineAction action, const float* in, int
   const bool from_real = action != LineAction::kInverse, to_real = action != LineAction::kForward;
   for (int64_t row = 0; row < count; row += kLanes) {
     const int64_t rows = std::min<int64_t>(kLanes, count - row);
-    load_rows(in + row * in_width, in_width, rows, from_real ? tile : spectrum, from_real ? n : n + 1);
+    load_rows(in + row * in_width, in_width, std::min(in_width, 2 * n + 2), rows, from_real ? tile : spectrum,
+              from_real ? n : n + 1);
     if (from_real) forward(plan, tile);
     for (int64_t k = 0; k <= n / 2; ++k) {
       float *low_cell = tile + places[k] * kCell, *high_cell = tile + places[k == 0 ? 0 : n - k] * kCell;
@@ -249,7 +250,7 @@ void real_rows_loop(const FftPlan& plan, LineAction action, const float* in, int
       put(low, to_real ? low_cell : spectrum + k * kCell);
     }
     if (to_real) inverse(plan, tile);
-    store_rows(to_real ? tile : spectrum, out + row * out_width, out_width, rows);
+    store_rows(to_real ? tile : spectrum, out + row * out_width, out_width, std::min(out_width, 2 * n + 2), rows);
   }
 }
 

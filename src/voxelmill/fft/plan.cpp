@@ -75,24 +75,26 @@ FftTiling::FftTiling(Queue& queue, int64_t length, bool strided) : plan(fft_plan
   // Small tiles let several groups share a multiprocessor, so that one's loads overlap another's arithmetic. But
   // strided lines need four side by side to fill a memory sector, and eight to run at full speed.
   const auto worth = [&](int64_t lines) {
-    return lines * length <= (!strided || lines > 8 ? 4608 : lines > 4 ? 8192 : kLongestTile);
+    return lines * length <= (!strided ? 1280 : lines > 8 ? 4608 : lines > 4 ? 8192 : kLongestTile);
   };
   int64_t lines = 1;
   while (lines < 32 && worth(2 * lines) && fits(queue, 2 * lines * length)) lines *= 2;
   layout.length = static_cast<uint32_t>(length);
   layout.lines = static_cast<uint32_t>(lines);
+  layout.passes = static_cast<uint32_t>(plan.radices.size());
   layout.padded = strided && lines >= 16 ? 0 : 1;
-  for (size_t pass = 0; pass < plan.radices.size(); ++pass) layout.radices |= (plan.radices[pass] - 1U) << (4 * pass);
+  for (size_t pass = 0; pass < plan.radices.size(); ++pass) layout.radices |= int64_t{plan.radices[pass]} << (8 * pass);
   shared.count = padded_bytes(lines * length);
 
   const bool is_gpu = queue.device().info().is_gpu;
-  threads = !is_gpu ? 32 : queue.on_cuda() && lines * length > 6144 ? 512 : 256;
+  threads = !is_gpu ? 32 : queue.on_cuda() && lines * length > 6144 ? 512 : lines * length > 2048 ? 256 : 128;
   defines.emplace_back("THREADS", threads);
   // A CPU's driver takes longer to compile a variant than it would ever save.
   if (is_gpu) {
     defines.insert(defines.end(), {{"FFT_LENGTH", layout.length},
                                    {"FFT_LINES", layout.lines},
                                    {"FFT_RADICES", layout.radices},
+                                   {"FFT_PASSES", layout.passes},
                                    {"FFT_PADDED", layout.padded}});
   }
 }

@@ -35,7 +35,8 @@ struct FftTiling {
 
   const FftPlan& plan;
   struct {
-    uint32_t length, lines, radices, padded;
+    int64_t radices;
+    uint32_t length, lines, passes, padded;
   } layout{};  ///< FftLayout of tile.kernel.
   int threads = 0;
   LocalBytes shared{};

@@ -1,0 +1,42 @@
+#include "voxelmill/catalog/catalog.hpp"
+#include "voxelmill/lightsheet/deconvolve.hpp"
+#include "voxelmill/lightsheet/deskew.hpp"
+
+namespace voxelmill {
+namespace {
+
+/// A PSF from a file is taken to be as the microscope recorded it.
+class DeconvolveOperation : public Operation {
+ public:
+  DeconvolveOperation() { options_.describe(list_); }
+
+  void set(std::string_view name, const Value& value) const override {
+    Operation::set(name, value);
+    if (name == "psf") psf_is_file_ = std::holds_alternative<std::string>(value);
+  }
+
+  StagePtr build(StagePtr input, Context&) override {
+    DeconvolveOptions options = options_;
+    for (std::optional<bool>* step : {&options.psf_remove_background, &options.psf_center, &options.psf_resample}) {
+      *step = step->value_or(psf_is_file_);
+    }
+    return deconvolve(std::move(input), options);
+  }
+
+ private:
+  DeconvolveOptions options_;
+  mutable bool psf_is_file_ = false;
+};
+
+}  // namespace
+
+std::vector<CatalogEntry> lightsheet_entries() {
+  return {
+      {"deskew", "Light sheet", "Turn a stage-scanned acquisition into a true volume",
+       operation_of<DeskewOptions>(deskew)},
+      {"deconvolve", "Light sheet", "Undo a known blur in 2D or 3D, by Richardson-Lucy iterations",
+       [] { return std::make_unique<DeconvolveOperation>(); }, false},
+  };
+}
+
+}  // namespace voxelmill
