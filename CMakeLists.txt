@@ -15,6 +15,7 @@ set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
@@ -59,16 +60,16 @@ add_custom_command(
 add_library(voxelmill_compute STATIC ${sources} ${PROJECT_BINARY_DIR}/embedded_kernels.cpp)
 target_compile_features(voxelmill_compute PUBLIC cxx_std_20)
 target_include_directories(voxelmill_compute PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/src>)
-target_link_libraries(voxelmill_compute PRIVATE ${VOXELMILL_COMPUTE_LIBRARIES})
+target_link_libraries(voxelmill_compute PRIVATE "$<BUILD_INTERFACE:${VOXELMILL_COMPUTE_LIBRARIES}>")
 set_property(SOURCE src/voxelmill/core/version.cpp PROPERTY COMPILE_DEFINITIONS VOXELMILL_VERSION="${PROJECT_VERSION}")
 
 add_library(voxelmill_io STATIC ${io_sources})
-target_link_libraries(voxelmill_io PUBLIC voxelmill_compute PRIVATE ${VOXELMILL_IO_LIBRARIES})
+target_link_libraries(voxelmill_io PUBLIC voxelmill_compute PRIVATE "$<BUILD_INTERFACE:${VOXELMILL_IO_LIBRARIES}>")
 # GCC 12 sees overlaps in std::string's own code.
 target_compile_options(voxelmill_io PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>)
 
 add_library(voxelmill_catalog STATIC ${catalog_sources})
-target_link_libraries(voxelmill_catalog PUBLIC voxelmill_io PRIVATE ${VOXELMILL_TEXT_LIBRARIES})
+target_link_libraries(voxelmill_catalog PUBLIC voxelmill_io PRIVATE "$<BUILD_INTERFACE:${VOXELMILL_TEXT_LIBRARIES}>")
 
 add_executable(voxelmill ${cli_sources})
 target_link_libraries(voxelmill PRIVATE voxelmill_catalog CLI11::CLI11 ${VOXELMILL_TEXT_LIBRARIES})
@@ -76,6 +77,9 @@ target_link_libraries(voxelmill PRIVATE voxelmill_catalog CLI11::CLI11 ${VOXELMI
 target_compile_options(voxelmill PRIVATE -O1)
 
 include(cmake/Fuzz.cmake)
+if(NOT SKBUILD)
+  include(cmake/Install.cmake)
+endif()
 if(VOXELMILL_PYTHON)
   include(cmake/Python.cmake)
 endif()

@@ -46,6 +46,7 @@ dependencies:
   - scipy
   - tifffile
   - hdf5plugin
+  - dask
   - mrcfile
   - openexr-python
   - pillow

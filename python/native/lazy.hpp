@@ -1,8 +1,11 @@
 #pragma once
 
+#include <nanobind/stl/unique_ptr.h>
+
 #include <mutex>
 
-#include "voxelmill/catalog/catalog.hpp"
+#include "bindings.hpp"
+#include "voxelmill/catalog/pipeline.hpp"
 
 namespace voxelmill::python {
 
@@ -24,5 +27,8 @@ class Lazy {
   WriteOptions writing;
   StagePtr stage;
 };
+
+/// Builds a pipeline on `input`, or if that is null on the file `path`.
+std::unique_ptr<Lazy> lazy_of(const Pipeline& pipeline, StagePtr input, std::string path, const Call& call);
 
 }  // namespace voxelmill::python

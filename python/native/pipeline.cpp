@@ -1,8 +1,6 @@
 // Pipelines, and stages that stay open so that regions can be asked for.
 #include "voxelmill/catalog/pipeline.hpp"
 
-#include <nanobind/stl/unique_ptr.h>
-
 #include "bindings.hpp"
 #include "lazy.hpp"
 #include "voxelmill/device/queue.hpp"
@@ -23,15 +21,6 @@ void add_step(Pipeline& pipeline, std::string_view name, const nb::dict& keyword
   Pipeline::Settings settings;
   for (const auto& [key, value] : keywords) settings.emplace_back(nb::cast<std::string>(key), value_from(value));
   pipeline.then(name, std::move(settings));
-}
-
-std::unique_ptr<Lazy> lazy_of(const Pipeline& pipeline, StagePtr input, std::string path, const Call& call) {
-  auto lazy = std::make_unique<Lazy>(call.execution);
-  lazy->context.input_path = std::move(path);
-  lazy->context.overwrite = pipeline.writing.overwrite;
-  lazy->writing = pipeline.write_options();
-  call.run([&](const Execution&) { lazy->stage = pipeline.build(std::move(input), lazy->context); });
-  return lazy;
 }
 
 Image read_region(Lazy& lazy, const Shape& start, const Shape& size, const Call& call) {
@@ -71,6 +60,7 @@ const Bindings kBindings([](nb::module_& module) {
       .def(nb::init<>())
       .def_static("parse",
                   [](std::string_view text, const nb::bytes& path) { return Pipeline::parse(text, path_from(path)); })
+      .def_prop_ro("files", &Pipeline::files)
       .def("then", add_step, "name"_a, "options"_a)
       .def("set_reading", [](Pipeline& pipeline, const nb::dict& options) { update(pipeline.reading, options); })
       .def("set_writing", [](Pipeline& pipeline, const nb::dict& options) { update(pipeline.writing, options); })
@@ -82,6 +72,15 @@ const Bindings kBindings([](nb::module_& module) {
 });
 
 }  // namespace
+
+std::unique_ptr<Lazy> lazy_of(const Pipeline& pipeline, StagePtr input, std::string path, const Call& call) {
+  auto lazy = std::make_unique<Lazy>(call.execution);
+  lazy->context.input_path = std::move(path);
+  lazy->context.overwrite = pipeline.writing.overwrite;
+  lazy->writing = pipeline.write_options();
+  call.run([&](const Execution&) { lazy->stage = pipeline.build(std::move(input), lazy->context); });
+  return lazy;
+}
 
 Image Lazy::read(const Box& box, Execution running) {
   {

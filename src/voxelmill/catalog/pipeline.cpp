@@ -68,11 +68,14 @@ class Mistakes {
   std::vector<std::string> found_;
 };
 
+bool names_file(const Option& option, const Value& value) {
+  return std::holds_alternative<std::string>(value) && (option.kind == OptionKind::kImage || option.name == "angles");
+}
+
 /// A file that is named relative to the recipe, if it is there.
 Value beside(const std::string& recipe, const Option& option, const Value& value) {
-  const auto* text = std::get_if<std::string>(&value);
-  if (text == nullptr || (option.kind != OptionKind::kImage && option.name != "angles")) return value;
-  const fs::path path = fs::path(recipe).parent_path() / *text;
+  if (!names_file(option, value)) return value;
+  const fs::path path = fs::path(recipe).parent_path() / to_text(value);
   std::error_code ignored;
   return fs::exists(path, ignored) ? Value(path.string()) : value;
 }
@@ -175,6 +178,16 @@ WriteOptions Pipeline::write_options() const {
   WriteOptions options = writing;
   options.history = join(steps, " | ");
   return options;
+}
+
+std::vector<std::string> Pipeline::files() const {
+  std::vector<std::string> paths;
+  for (const Link& link : links_) {
+    for (const auto& [name, value] : link.settings) {
+      if (names_file(find_operation(link.name).make()->options().find(name), value)) paths.push_back(to_text(value));
+    }
+  }
+  return paths;
 }
 
 std::string bare_name(const std::string& path) {

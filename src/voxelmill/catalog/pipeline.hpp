@@ -33,6 +33,8 @@ class Pipeline {
   void run(const std::string& input, const std::string& output, const Execution& execution = {}) const;
   /// `writing`, with the record of the steps.
   WriteOptions write_options() const;
+  /// The values of the options that are images given by a path, or angle lists.
+  std::vector<std::string> files() const;
 
   ReadOptions reading;
   WriteOptions writing;

@@ -220,7 +220,11 @@ void PendingFolder::write(const std::string& name, std::string_view content) con
 
 void PendingFolder::commit() {
   check_intact(draft_, path_);
-  const char* draft = draft_.path().c_str();
+  commit_from(draft_.path());
+}
+
+void PendingFolder::commit_from(const std::string& folder) const {
+  const char* draft = folder.c_str();
   if (rename(draft, path_.c_str()) == 0) return;
   if (errno != ENOTEMPTY && errno != EEXIST) fail_with_errno("write", path_);
   writable_folder(path_, overwrite_, find_stranger_);

@@ -103,6 +103,8 @@ class PendingFolder {
   /// Writes a whole file, making the folders in its name. Called from any thread.
   void write(const std::string& name, std::string_view content) const;
   void commit();
+  /// Puts a finished folder of the same file system in the target's place, instead of the draft.
+  void commit_from(const std::string& folder) const;
 
  private:
   std::string path_;

@@ -1,0 +1,105 @@
+"""voxelmill.dask equals the single process, and survives lost workers on a real cluster on loopback."""
+
+import os
+import signal
+import subprocess
+import sys
+
+import dask.array as da
+import distributed
+import numpy as np
+import pytest
+
+import voxelmill as vm
+import voxelmill.dask as vmd
+from support.samples import noise
+
+VOLUME = noise((12, 41, 53), np.uint16)
+ANGLES = np.arange(12) * 30
+RECIPE = '[[step]]\nop = "gaussian"\nsigma = 2\n'
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("gaussian", {"sigma": 2, "volume": True}),
+        ("bilateral", {"radius": 3, "sigma_space": 2, "sigma_range": 9000}),
+        ("warp", {"matrix": [[0.9, 0.2, 3], [-0.1, 1, 30], [0, 0, 1]]}),
+        ("deskew", {"angle_deg": 31.8, "pixel_size_um": 0.1, "step_um": 0.4}),
+        ("fbp", {"geometry": vm.ParallelBeam(ANGLES, 53)}),
+        ("fbp", {"geometry": vm.ConeBeam(ANGLES, 41, 53, 200, 100)}),
+        ("sirt", {"geometry": vm.FanBeam(ANGLES, 53, 200, 100), "iterations": 2}),
+    ],
+)
+def test_chunked_equals_whole(name, options):
+    lazy = getattr(vmd, name)(da.from_array(VOLUME, (5, 16, 30)), device="cpu", **options)
+    assert lazy.npartitions > 1
+    np.testing.assert_array_equal(lazy.compute(), getattr(vm, name)(VOLUME, device="cpu", **options), strict=True)
+
+
+@pytest.fixture(scope="module")
+def client():
+    options = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": None, "host": "127.0.0.1"}
+    with distributed.LocalCluster(**options) as cluster, distributed.Client(cluster, set_as_default=False) as client:
+        yield client
+
+
+def test_workers_read_the_file_and_axes_are_kept(client, tmp_path):
+    vm.write(tmp_path / "a.tif", vm.Image(VOLUME, "ZYX", {"Z": 2}))
+    image = vmd.gaussian(vmd.read(tmp_path / "a.tif", chunks=(5, 30, 30)), 1.5, device="cpu")
+    assert (image.axes, image.voxel_size_um) == ("ZYX", {"Z": 2})
+    np.testing.assert_array_equal(client.compute(image.data).result(), vm.gaussian(VOLUME, 1.5, device="cpu"))
+
+
+@pytest.fixture
+def job(tmp_path):
+    """A recipe, a stack of 24 chunks, the output's path and the expected result."""
+    data = noise((24, 1024, 1024), np.uint16) >> 12
+    np.save(tmp_path / "in.npy", data)
+    (tmp_path / "r.toml").write_text(RECIPE)
+    pipeline = vm.Pipeline.load(tmp_path / "r.toml")
+    return pipeline, tmp_path / "in.npy", tmp_path / "out.zarr", pipeline(data, device="cpu")
+
+
+def test_a_killed_worker_loses_nothing(client, job):
+    pipeline, source, target, expected = job
+    victims = list(client.run(os.getpid).values())[:1]
+
+    def kill(done, total):
+        if done == 2:
+            os.kill(victims.pop(), signal.SIGKILL)
+
+    vmd.run(pipeline, source, target, client, device="cpu", memory="16M", progress=kill)
+    assert not victims
+    np.testing.assert_array_equal(vm.read(target).data, expected)
+    assert not list(target.parent.rglob(".*.part")) + list(target.parent.glob(".*.resume"))
+    client.wait_for_workers(2)
+
+
+@pytest.mark.parametrize("changed", [False, True])
+def test_a_rerun_computes_only_what_is_unfinished(client, job, changed):
+    pipeline, source, target, expected = job
+
+    def stop(done, total):
+        if done == 5:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        vmd.run(pipeline, source, target, client, device="cpu", memory="16M", progress=stop)
+    assert not target.exists()
+    if changed:
+        np.save(source, np.load(source)[::-1])
+    computed, total = vmd.run(pipeline, source, target, client, device="cpu", memory="16M")
+    assert computed == total if changed else computed <= total - 5
+    np.testing.assert_array_equal(vm.read(target).data, expected[::-1] if changed else expected)
+    with pytest.raises(vm.FileError, match="overwrite"):
+        vmd.run(pipeline, source, target, client)
+
+
+def test_the_command(client, job):
+    _, source, target, expected = job
+    for options in (["--workers", "1"], ["--scheduler", client.scheduler.address, "--overwrite"]):
+        words = [sys.executable, "-m", "voxelmill.dask", "r.toml", source, target, "--device", "cpu", *options]
+        done = subprocess.run(words, cwd=source.parent, capture_output=True, text=True, check=False)
+        assert done.returncode == 0, done.stderr
+        np.testing.assert_array_equal(vm.read(target).data, expected)
