@@ -71,4 +71,6 @@ class LazyImage:
         start = [min(span[0], span[-1]) for span in spans]
         size = [abs(span[-1] - span[0]) + 1 for span in spans]
         data = np.asarray(self._stage.region(start, size, self._call).data)
-        return data[(*(slice(None, None, span.step) for span in spans), ...)]
+        steps: Any = (*(slice(None, None, span.step) for span in spans), ...)
+        stepped: np.ndarray[Any, Any] = data[steps]
+        return stepped

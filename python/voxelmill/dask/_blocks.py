@@ -47,7 +47,7 @@ def _compute(box: Any, needed: Any, places: list[Region], job: Job, pieces: list
         for place, piece in zip(places, pieces, strict=True):
             data[place] = piece
     call = make_call(device_here(job.running[0]), *job.running[1:])
-    return np.asarray(job.build(data, needed[0], call).region(*box, call).data)
+    return np.asarray(job.build(data, needed[0], call).region(box[0], box[1], call).data)
 
 
 def _overlaps(edges: Any, start: int, size: int) -> list[tuple[int, slice, slice]]:

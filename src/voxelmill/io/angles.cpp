@@ -22,7 +22,11 @@ bool is_any(const std::string& word, std::initializer_list<std::string_view> nam
 }
 
 size_t angle_column(const NumberTable& table, const std::string& path) {
-  if (table.rows[0].size() == 1) return 0;
+  if (table.rows[0].size() == 1) {
+    if (table.titles.empty() || !is_any(lower_case(table.titles[0]), {"index", "frame", "n", "no", "id", "view"}))
+      return 0;
+    fail(ErrorCode::kFormat, "{} has numbers only in its column '{}', and no angles", path, table.titles[0]);
+  }
   std::vector<size_t> titled;
   for (size_t column = 0; column < table.titles.size(); ++column) {
     const std::vector<std::string> words = words_of(table.titles[column]);

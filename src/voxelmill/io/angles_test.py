@@ -21,12 +21,18 @@ ANGLES = [-60.0, -22.5, 0.0, 37.25]
         "-60;-22,5;0;37,25\r\n",
         "1\t-60\n2\t-22,5\n3\t0\n4\t37,25\n",
         "time,Tilt angle,dose\n5,-60,1\n7,-22.5,1\n8,0,1\n9,37.25,1\n,,\n",
+        "angle,remark\n-60,checked\n-22.5,\n0,beam lost\n37.25,ok\n",
         "# dose theta\n5 -6e1\n7 -2.25E+01\n8 0\n9 37.25\n",
     ],
 )
 def test_lists_as_people_save_them(tmp_path, text, encoding):
     (tmp_path / "a.txt").write_bytes(text.encode(encoding))
     assert list(vm.read_angles(tmp_path / "a.txt")) == ANGLES
+
+
+def test_full_width_digits(tmp_path):
+    (tmp_path / "a.txt").write_text("－６０．５\n１\n", "utf-8")
+    assert list(vm.read_angles(tmp_path / "a.txt")) == [-60.5, 1]
 
 
 def test_radians_and_npy(tmp_path):
@@ -46,6 +52,11 @@ def test_a_header_settles_what_a_comma_is(tmp_path):
     [
         ("0\n1O\n2\n", "line 2: '1O'"),
         ("O.5\n1\n2\n", "line 1: 'O.5'"),
+        ("angle\nn/a\n1\n", "line 2: 'n/a'"),
+        ("angle\n0\n#DIV/0!\n1\n", "line 3: '#DIV/0!'"),
+        ("angle\nabout -60.5\n1\n", "line 2"),
+        ("index,angle\n0,\n1,\n", "no angles"),
+        ("index,angle\n0,\n1,2.5\n", "line 2: ''"),
         ("nan\n1\n", "line 1: 'nan'"),
         ("0\n1\nend\n", "line 3"),
         ("0 1\n2\n", "line 2: there are 1"),

@@ -46,6 +46,9 @@ const Format* format_by_ending(const std::string& path) {
   if (head.find("<html") != std::string::npos || head.find("<!doctype html") != std::string::npos) {
     fail(ErrorCode::kFormat, "{} is a web page (HTML), not an image; download it again", file.path());
   }
+  if (head.starts_with("\x0e\x03\x13\x01")) {
+    fail(ErrorCode::kFormat, "{} is HDF4, which cannot be read; convert it with h4toh5", file.path());
+  }
   if (head.starts_with("version https://git-lfs")) {
     fail(ErrorCode::kFormat, "{} is a Git LFS pointer, not an image; run git lfs pull", file.path());
   }

@@ -73,6 +73,7 @@ class Reader {
 /// What the parser's own words would not make clear.
 std::string hint_for(std::string_view line) {
   if (line.find("“") != std::string::npos || line.find("‘") != std::string::npos) return "; use straight quotes";
+  if (line.find("\u00a0") != std::string::npos) return "; replace the no-break space by a plain one";
   if (line.find('\\') != std::string::npos) return "; put a Windows path in 'single quotes'";
   const size_t comma = line.find(',');
   const bool decimal = comma != std::string::npos && line.find_first_of("0123456789", comma) == comma + 1;
@@ -118,7 +119,8 @@ Recipe parse_recipe(std::string_view text, const std::string& name) {
   }
 
   if (const toml::node* version = document.get("version"); version != nullptr && version->value<int>() != kVersion) {
-    reader.refuse(version->source().begin.line, fmt::format("this release reads recipes of version {}", kVersion));
+    reader.refuse(version->source().begin.line,
+                  fmt::format("this release reads recipes of version {}, written as a bare number", kVersion));
   }
   Recipe recipe;
   for (const auto& [key, node] : document) {

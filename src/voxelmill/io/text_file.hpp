@@ -20,7 +20,8 @@ struct NumberTable {
 };
 
 /// Numbers apart by commas, semicolons, tabs or spaces, with decimal points or commas. Lines of words may come first;
-/// comments start with #, % or //. Anything else is an error that names its line.
+/// comments start with #, % or //; a titled column of remarks is left out. Anything else is an error that names its
+/// line.
 NumberTable parse_table(std::string_view text, const std::string& name);
 NumberTable read_table(const std::string& path);
 

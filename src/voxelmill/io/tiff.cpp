@@ -23,7 +23,8 @@ bool alike(const TiffPage& first, const TiffPage& second) {
 
 std::string page_text(const TiffPage& page, const std::string& path) {
   const Layout layout = page.layout(path);
-  return fmt::format("{} {}", to_text(layout.shape), name_of(layout.dtype));
+  const std::string bits = page.bits == 8 * size_of(layout.dtype) ? "" : fmt::format(" of {} bits", page.bits);
+  return fmt::format("{} {}{}", to_text(layout.shape), name_of(layout.dtype), bits);
 }
 
 Shape chunk_of(const TiffPage& page) {
