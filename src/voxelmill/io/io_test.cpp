@@ -73,6 +73,18 @@ TEST_F(Files, EveryTruncationIsRefused) {
   }
 }
 
+TEST_F(Files, ALargeTiffIsBigTiff) {
+  // Only the last frame is written, so the file takes no room.
+  const Layout layout{DType::kU8, {4200, 1024, 1024}, "ZYX"};
+  const Box last{{4199, 0, 0}, {1, 1024, 1024}};
+  const Array frame = noise(layout.dtype, last.size);
+  const std::unique_ptr<Sink> sink = create(folder_ + "a.tif", layout);
+  sink->write(last, frame);
+  sink->commit();
+  EXPECT_EQ(InputFile(folder_ + "a.tif").head(3), "II+");
+  EXPECT_TRUE(bytes_of(evaluate(region(open(folder_ + "a.tif"), last), cpu_).data) == bytes_of(frame));
+}
+
 TEST_F(Files, Hdf5CanBeExplored) {
   const std::vector<float> values{1, 2.5};
   write(folder_ + "a.h5", Image(Array::borrow(values), "X", {{'X', 0.5}}), {}, cpu_);

@@ -207,7 +207,7 @@ Layout TiffPage::layout(const std::string& path) const {
   if (mixed_samples || logarithmic) {
     fail(ErrorCode::kFormat, "{} has {}, which cannot be read; save it with plain samples", path,
          logarithmic ? "LogLuv pixels" : "samples of different types in one pixel");
-  } else if (integer && (bits <= 32 || bits == 64)) {
+  } else if (integer && (bits <= 32 || bits == 64) && bits != 24) {  // Writers disagree on the order of three bytes.
     result.dtype = parse_dtype(fmt::format("{}int{}", is_signed ? "" : "u", 8 * size));
   } else if (sample_format == SAMPLEFORMAT_IEEEFP && whole && size >= 2 && size <= 8) {
     result.dtype = parse_dtype(fmt::format("float{}", bits));

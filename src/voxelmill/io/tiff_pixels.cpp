@@ -25,9 +25,7 @@ void unpack(const uint8_t* in, const TiffPage& page, int64_t rows, int64_t colum
     for (int64_t column = 0; column < columns; ++column) {
       for (; held < page.bits; held += 8) window = window << 8 | *in++;
       held -= page.bits;
-      uint64_t value = window >> held & mask;
-      // libtiff has put whole bytes into the machine's order.
-      if (page.bits == 24) value = __builtin_bswap32(static_cast<uint32_t>(value)) >> 8;
+      const uint64_t value = window >> held & mask;
       *out++ = static_cast<Word>((value ^ sign) - sign);
     }
   }

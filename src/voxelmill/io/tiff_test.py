@@ -63,6 +63,12 @@ def test_jpeg_pages(path, tile):
     np.testing.assert_allclose(vm.read(path).data.astype(int), tifffile.imread(path), atol=2)
 
 
+def test_samples_of_three_bytes_are_refused(path):
+    tifffile.imwrite(path, STACK.astype("u4"), bitspersample=24, **PLAIN)
+    with pytest.raises(vm.FormatError, match="24-bit"):
+        vm.read(path)
+
+
 def test_unknown_codec_is_named(path):
     assert imagecodecs.JPEG2K.available
     tifffile.imwrite(path, STACK[0], compression="jpeg2000")
