@@ -38,8 +38,10 @@ dependencies:
   - h5py
   - hypothesis
   - imagecodecs
+  - moderngl
   - pocl
   - py-opencv
+  - pyopencl
   - pytest
   - pytest-xdist
   - scikit-image

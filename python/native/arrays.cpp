@@ -1,22 +1,13 @@
 // Arrays into and out of Python, without copies.
 #include <dlpack/dlpack.h>
 
-#include "bindings.hpp"
+#include "interop.hpp"
 #include "voxelmill/core/fail.hpp"
 #include "voxelmill/device/queue.hpp"
 #include "voxelmill/device/registry.hpp"
 
 namespace voxelmill::python {
 namespace {
-
-/// The last owner may let go on any thread, with or without the GIL.
-std::shared_ptr<void> share(nb::object object) {
-  return {object.release().ptr(), [](PyObject* held) {
-            if (!nb::is_alive()) return;
-            const nb::gil_scoped_acquire gil;
-            Py_DECREF(held);
-          }};
-}
 
 Device* cuda_device(int index) { return index < 0 ? nullptr : &open_device("cuda:" + std::to_string(index)); }
 
@@ -75,6 +66,14 @@ nb::dict array_interface(const Array& array) {
 }
 
 }  // namespace
+
+std::shared_ptr<void> share(nb::object object) {
+  return {object.release().ptr(), [](PyObject* held) {
+            if (!nb::is_alive()) return;
+            const nb::gil_scoped_acquire gil;
+            Py_DECREF(held);
+          }};
+}
 
 void bind_arrays(nb::module_& module) {
   nb::class_<Array>(module, "Array")

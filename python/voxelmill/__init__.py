@@ -25,11 +25,27 @@ from ._files import read as read
 from ._files import read_angles as read_angles
 from ._files import write as write
 from ._image import Image as Image
+from ._interop import DeviceArray as DeviceArray
+from ._interop import DeviceHandles as DeviceHandles
+from ._interop import Event as Event
+from ._interop import Queue as Queue
+from ._interop import adopt_device as adopt_device
+from ._interop import device_handles as device_handles
+from ._kernel import Kernel as Kernel
+from ._kernel import KernelHandles as KernelHandles
+from ._kernel import LocalMemory as LocalMemory
+from ._kernel import elementwise as elementwise
 from ._lazy import LazyImage as LazyImage
 from ._native import version as _version
 from ._operations import *  # noqa: F403
 from ._pipeline import Pipeline as Pipeline
 from ._pipeline import open as open
+from ._texture import OpenGLTexture as OpenGLTexture
+from ._texture import PendingDownload as PendingDownload
+from ._texture import Texture as Texture
+from ._texture import TextureHandles as TextureHandles
+from ._texture import TextureSupport as TextureSupport
+from ._texture import texture_support as texture_support
 from ._tomography import *  # noqa: F403
 
 __version__: str = _version

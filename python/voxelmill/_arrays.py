@@ -83,6 +83,8 @@ def _borrow_torch(tensor: Any, name: str, writable: bool) -> Borrowed:
 def borrow(value: Any, name: str, *, writable: bool = False) -> Borrowed:
     """View `value` without a copy where its layout allows. `name` is the argument's, for errors."""
     if not isinstance(value, np.ndarray):
+        if isinstance(own := getattr(value, "_borrowed", None), Borrowed):
+            return own
         # A library that has not been imported cannot have made the value.
         cupy, torch = sys.modules.get("cupy"), sys.modules.get("torch")
         if cupy is not None and isinstance(value, cupy.ndarray):

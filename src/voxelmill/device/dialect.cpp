@@ -14,30 +14,6 @@ constexpr size_t kNone = std::string::npos;
 
 bool is_word_letter(char letter) { return std::isalnum(static_cast<unsigned char>(letter)) != 0 || letter == '_'; }
 
-/// `source` with comments blanked, and every character in its place.
-std::string without_comments(std::string_view source) {
-  std::string text(source);
-  for (size_t i = 0; i + 1 < text.size(); ++i) {
-    size_t end = i;
-    if (text[i] == '"') {
-      i = std::min(text.find_first_of("\"\n", i + 1), text.size());
-    } else if (text.compare(i, 2, "//") == 0) {
-      end = std::min(text.find('\n', i), text.size());
-    } else if (text.compare(i, 2, "/*") == 0) {
-      end = std::min(text.find("*/", i + 2), text.size() - 2) + 2;
-    }
-    for (size_t j = i; j < end; ++j) text[j] = text[j] == '\n' ? '\n' : ' ';
-  }
-  return text;
-}
-
-size_t find_word(const std::string& text, std::string_view word, size_t from) {
-  for (size_t at = text.find(word, from); at != kNone; at = text.find(word, at + 1)) {
-    if ((at == 0 || !is_word_letter(text[at - 1])) && !is_word_letter(text[at + word.size()])) return at;
-  }
-  return kNone;
-}
-
 std::optional<DType> number_type(const std::string& type) {
   for (int i = 0; i <= static_cast<int>(DType::kF64); ++i) {
     if (type == kernel_name_of(static_cast<DType>(i))) return static_cast<DType>(i);
@@ -48,7 +24,8 @@ std::optional<DType> number_type(const std::string& type) {
       {"short", DType::kI16},         {"uint", DType::kU32},         {"unsigned", DType::kU32},
       {"unsigned int", DType::kU32},  {"int", DType::kI32},          {"ulong", DType::kU64},
       {"unsigned long", DType::kU64}, {"long", DType::kI64},         {"float", DType::kF32},
-      {"double", DType::kF64}};
+      {"double", DType::kF64},        {"long long", DType::kI64},    {"unsigned long long", DType::kU64},
+      {"size_t", DType::kU64}};
   const auto known = kSpellings.find(type);
   return known == kSpellings.end() ? std::nullopt : std::optional(known->second);
 }
@@ -91,7 +68,8 @@ class Translator {
     std::vector<std::string> words = split(declaration, " \t\r\n*");
     const auto drop = [&](std::string_view word) { return std::erase(words, word) > 0; };
     const bool local = drop("VM_LOCAL");
-    parameter.is_const = drop("const");
+    // In "float* const p" it is the pointer that is const.
+    parameter.is_const = drop("const") && find_word(declaration, "const") < declaration.find('*');
     for (const char* qualifier : {"VM_GLOBAL", "VM_RESTRICT", "volatile", "struct"}) drop(qualifier);
     if (declaration.find('*') != kNone) parameter.kind = local ? Signature::Kind::kLocal : Signature::Kind::kArray;
     if (words.empty()) return parameter;
@@ -154,7 +132,64 @@ class Translator {
   std::set<std::string, std::less<>> included_;
 };
 
+/// Plain source in the dialect's words, only so that its signatures can be read.
+std::string respelled(std::string text) {
+  const std::map<std::string_view, std::string_view> words{{"__kernel", "VM_KERNEL"}, {"__global__", "VM_KERNEL"},
+                                                           {"__local", "VM_LOCAL"},   {"local", "VM_LOCAL"},
+                                                           {"__global", ""},          {"global", ""},
+                                                           {"__constant", "const"},   {"constant", "const"},
+                                                           {"__restrict__", ""},      {"__restrict", ""},
+                                                           {"restrict", ""},          {"kernel", "VM_KERNEL"}};
+  const bool cuda = find_word(text, "__global__") != kNone;
+  for (const auto& [plain, ours] : words) {
+    for (size_t at = find_word(text, plain); at != kNone; at = find_word(text, plain, at + 1)) {
+      if (!cuda || plain.starts_with("__")) text.replace(at, plain.size(), ours);
+    }
+  }
+  return text;
+}
+
+Translation pass_through(Backend backend, std::string_view name, std::string_view source, const Defines& defines) {
+  std::string text = without_comments(source);
+  Translator reader(backend, defines);
+  reader.add_file(name, respelled(text));
+  // Without C linkage a kernel cannot be found by its name.
+  for (size_t at = find_word(text, "__global__"); at != kNone; at = find_word(text, "__global__", at + 1)) {
+    const size_t start = text.find_last_of(";{}\n", at) + 1, end_before = text.find_last_of(";{}", at) + 1;
+    constexpr std::string_view kLinkage = "extern \"C\" ";
+    if (text.find(kLinkage.substr(0, 10), end_before) < at) continue;
+    text.insert(start, kLinkage);
+    at += kLinkage.size();
+  }
+  std::string head;
+  for (const Define& define : defines) head += fmt::format("#define {} {}\n", define.name, define.value);
+  return {fmt::format("{}#line 1 \"{}\"\n{}", head, name, text), std::move(reader.result.signatures)};
+}
+
 }  // namespace
+
+std::string without_comments(std::string_view source) {
+  std::string text(source);
+  for (size_t i = 0; i + 1 < text.size(); ++i) {
+    size_t end = i;
+    if (text[i] == '"') {
+      i = std::min(text.find_first_of("\"\n", i + 1), text.size());
+    } else if (text.compare(i, 2, "//") == 0) {
+      end = std::min(text.find('\n', i), text.size());
+    } else if (text.compare(i, 2, "/*") == 0) {
+      end = std::min(text.find("*/", i + 2), text.size() - 2) + 2;
+    }
+    for (size_t j = i; j < end; ++j) text[j] = text[j] == '\n' ? '\n' : ' ';
+  }
+  return text;
+}
+
+size_t find_word(const std::string& text, std::string_view word, size_t from) {
+  for (size_t at = text.find(word, from); at != kNone; at = text.find(word, at + 1)) {
+    if ((at == 0 || !is_word_letter(text[at - 1])) && !is_word_letter(text[at + word.size()])) return at;
+  }
+  return kNone;
+}
 
 std::string_view embedded_kernel(std::string_view name) {
   for (const EmbeddedKernel& kernel : embedded_kernels()) {
@@ -164,6 +199,7 @@ std::string_view embedded_kernel(std::string_view name) {
 }
 
 Translation translate(Backend backend, std::string_view name, std::string_view source, const Defines& defines) {
+  if (std::ranges::count(defines, kPlainSource, &Define::name) > 0) return pass_through(backend, name, source, defines);
   Translator translator(backend, defines);
   translator.add_file(name, source);
   return std::move(translator.result);

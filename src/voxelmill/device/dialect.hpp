@@ -20,6 +20,14 @@ struct Translation {
   std::vector<Signature> signatures;
 };
 
+/// With this among the defines, a source is plain CUDA C++ or OpenCL C. It gets no prelude, and nothing is rebound.
+inline constexpr const char* kPlainSource = "VM_PLAIN";
+
+/// `source` with comments blanked, and every character in its place.
+std::string without_comments(std::string_view source);
+/// The position of `word` as a whole identifier, from `from` on, or npos.
+size_t find_word(const std::string& text, std::string_view word, size_t from = 0);
+
 /// Makes a translation unit for one backend: the defines, the prelude, then `source`, with its line numbers kept.
 ///
 /// The preprocessor does the translating, with two exceptions. `#include "voxelmill/NAME.kernel"` is replaced by that

@@ -40,6 +40,7 @@ class Family {
 
   Device& open(std::string_view name, size_t index) {
     const Survey& survey = found();
+    if (const std::lock_guard lock(mutex_); opened_[index]) return *opened_[index];
     if (survey.devices.empty()) fail(ErrorCode::kDevice, "device {} is not available: {}", name, survey.absence);
     if (index >= survey.devices.size()) {
       fail(ErrorCode::kDevice, "device {} does not exist; the last of its kind is {}", name, survey.devices.back().id);
@@ -50,6 +51,15 @@ class Family {
     std::unique_ptr<Device>& device = opened_[index];
     if (!device) device = open_(info);
     return *device;
+  }
+
+  /// Adopted devices are numbered after the machine's own.
+  Device& adopt(void* context, void* id, const std::function<std::unique_ptr<Device>(int index)>& make) {
+    const size_t own = found().devices.size();
+    const std::lock_guard lock(mutex_);
+    const size_t index = adopted_.try_emplace({context, id}, own + adopted_.size()).first->second;
+    if (!opened_[index]) opened_[index] = make(static_cast<int>(index));
+    return *opened_[index];
   }
 
   void release_memory() {
@@ -67,6 +77,7 @@ class Family {
   std::mutex mutex_;
   std::optional<Survey> found_;
   std::map<size_t, std::unique_ptr<Device>> opened_;
+  std::map<std::pair<void*, void*>, size_t> adopted_;
 };
 
 // Never destroyed: arrays may outlive main(), and drivers shut down in an order of their own.
@@ -120,6 +131,10 @@ Device& open_device(std::string_view name) {
   require((kind == "cuda" || kind == "opencl") && index >= 0 && index < 1e6 && index == std::floor(index),
           "device is '{}'; it must be auto, cpu, cuda[:n] or opencl[:n]", name);
   return (kind == "cuda" ? cuda_family() : opencl_family()).open(name, static_cast<size_t>(index));
+}
+
+Device& register_adopted(void* context, void* id, const std::function<std::unique_ptr<Device>(int index)>& make) {
+  return opencl_family().adopt(context, id, make);
 }
 
 void release_memory() {

@@ -1,11 +1,13 @@
+#include "voxelmill/device/backend.hpp"
 #include "voxelmill/device/cuda/cuda_device.hpp"
 #include "voxelmill/device/queue.hpp"
 
 namespace voxelmill::cuda {
 namespace {
 
-class CudaEvent : public Event {
+class CudaEvent : public DriverEvent {
  public:
+  CudaEvent(Handle borrowed, std::shared_ptr<void> owner) : event_(borrowed), owner_(std::move(owner)) {}
   CudaEvent(Handle context, Handle stream, bool timed) : context_(context) {
     const ContextScope scope(context_);
     check(driver().cuEventCreate(&event_, timed ? 0 : kNoTiming), "make an event");
@@ -14,6 +16,7 @@ class CudaEvent : public Event {
     check(recorded, "record an event");
   }
   ~CudaEvent() override {
+    if (context_ == nullptr) return;
     const ContextScope scope(context_);
     driver().cuEventDestroy_v2(event_);
   }
@@ -22,11 +25,12 @@ class CudaEvent : public Event {
 
   void wait() override { check(driver().cuEventSynchronize(event_), "finish its work"); }
   bool done() override { return driver().cuEventQuery(event_) != kNotReady; }
-  Handle handle() const { return event_; }
+  Handle raw() const override { return event_; }
 
  private:
-  Handle context_;
+  Handle context_ = nullptr;  // Null if the event is another library's.
   Handle event_ = nullptr;
+  std::shared_ptr<void> owner_;
 };
 
 Result launch_on(Handle stream, const Launch& launch) {
@@ -70,7 +74,7 @@ class CudaQueue : public Queue {
     after.wait();
     const ContextScope scope(context_);
     float milliseconds = 0;
-    check(driver().cuEventElapsedTime(&milliseconds, before.handle(), after.handle()), "time a kernel");
+    check(driver().cuEventElapsedTime(&milliseconds, before.raw(), after.raw()), "time a kernel");
     return milliseconds / 1e3;
   }
 
@@ -113,6 +117,10 @@ std::unique_ptr<Queue> CudaDevice::make_queue(bool shared, void* stream) {
   const ContextScope scope(context_);
   if (!shared) check(driver().cuStreamCreate(&stream, kNonBlocking), "make a stream");
   return std::make_unique<CudaQueue>(*this, stream);
+}
+
+std::unique_ptr<Event> wrap_event(void* handle, std::shared_ptr<void> owner) {
+  return std::make_unique<CudaEvent>(handle, std::move(owner));
 }
 
 }  // namespace voxelmill::cuda

@@ -40,6 +40,22 @@ TEST(CudaDriver, FunctionsMatchTheRealHeader) {
 #undef VOXELMILL_COMPARE
 }
 
+TEST(CudaDriver, StructsMatchTheRealHeader) {
+#define VOXELMILL_COMPARE(Ours, ours, Theirs, theirs) \
+  EXPECT_EQ(sizeof(Ours), sizeof(Theirs));            \
+  EXPECT_EQ(offsetof(Ours, ours), offsetof(Theirs, theirs))
+  VOXELMILL_COMPARE(ArrayDescription, flags, CUDA_ARRAY3D_DESCRIPTOR, Flags);
+  VOXELMILL_COMPARE(ResourceDescription, memory, CUDA_RESOURCE_DESC, res.array.hArray);
+  VOXELMILL_COMPARE(ResourceDescription, width, CUDA_RESOURCE_DESC, res.linear.sizeInBytes);
+  VOXELMILL_COMPARE(ResourceDescription, pitch, CUDA_RESOURCE_DESC, res.pitch2D.pitchInBytes);
+  VOXELMILL_COMPARE(ResourceDescription, flags, CUDA_RESOURCE_DESC, flags);
+  VOXELMILL_COMPARE(SamplerDescription, flags, CUDA_TEXTURE_DESC, flags);
+  VOXELMILL_COMPARE(Copy3D, from.array, CUDA_MEMCPY3D, srcArray);
+  VOXELMILL_COMPARE(Copy3D, to.address, CUDA_MEMCPY3D, dstDevice);
+  VOXELMILL_COMPARE(Copy3D, depth, CUDA_MEMCPY3D, Depth);
+#undef VOXELMILL_COMPARE
+}
+
 TEST(CudaDriver, ConstantsMatchTheRealHeader) {
 #define VOXELMILL_COMPARE(ours, theirs, value) EXPECT_EQ(ours, static_cast<int>(theirs));
   VOXELMILL_CUDA_CONSTANTS(VOXELMILL_COMPARE)

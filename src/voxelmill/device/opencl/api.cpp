@@ -5,12 +5,30 @@
 #include "voxelmill/device/shared_library.hpp"
 
 namespace voxelmill::opencl {
+namespace {
+
+const SharedLibrary& loader() {
+  static const std::string chosen = environment("VOXELMILL_OPENCL");
+  static const auto* const opened = new SharedLibrary(
+      chosen.empty() ? std::vector<std::string>{"libOpenCL.so.1", "libOpenCL.so"} : std::vector{chosen});
+  return *opened;
+}
+
+}  // namespace
+
+void* optional_function(const char* name) {
+  void (*function)() = nullptr;
+  try {
+    loader().bind(function, name);
+  } catch (const Error&) {
+    return nullptr;
+  }
+  return reinterpret_cast<void*>(function);
+}
 
 const Api& api() {
   static const Api functions = [] {
-    const std::string chosen = environment("VOXELMILL_OPENCL");
-    const SharedLibrary library(chosen.empty() ? std::vector<std::string>{"libOpenCL.so.1", "libOpenCL.so"}
-                                               : std::vector{chosen});
+    const SharedLibrary& library = loader();
     if (!library) {
       fail(ErrorCode::kDevice,
            "libOpenCL.so.1 was not found; install ocl-icd-libopencl1 and your card's OpenCL driver");
@@ -22,6 +40,12 @@ const Api& api() {
     return bound;
   }();
   return functions;
+}
+
+bool has_extension(void* device, const char* name) {
+  std::string list(16384, '\0');
+  api().clGetDeviceInfo(static_cast<cl_device_id>(device), CL_DEVICE_EXTENSIONS, list.size(), list.data(), nullptr);
+  return list.find(name) != std::string::npos;
 }
 
 void check(cl_int status, const char* action) {

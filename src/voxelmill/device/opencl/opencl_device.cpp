@@ -33,6 +33,18 @@ bool is_gpu(cl_device_id id) {
   return (query<cl_device_type>(id, CL_DEVICE_TYPE) & (CL_DEVICE_TYPE_GPU | CL_DEVICE_TYPE_CPU)) == CL_DEVICE_TYPE_GPU;
 }
 
+std::string binary_of(cl_program program) {
+  size_t size = 0;
+  api().clGetProgramInfo(program, CL_PROGRAM_BINARY_SIZES, sizeof size, &size, nullptr);
+  std::string binary(size, '\0');
+  char* target = binary.data();
+  const cl_int status =
+      api().clGetProgramInfo(program, CL_PROGRAM_BINARIES, sizeof target, static_cast<void*>(&target), nullptr);
+  return status == CL_SUCCESS ? binary : "";
+}
+
+}  // namespace
+
 const std::vector<cl_device_id>& all_devices() {
   static const std::vector<cl_device_id> found = [] {
     constexpr cl_uint kMost = 64;
@@ -74,21 +86,10 @@ DeviceInfo describe(cl_device_id id, int index) {
   return info;
 }
 
-std::string binary_of(cl_program program) {
-  size_t size = 0;
-  api().clGetProgramInfo(program, CL_PROGRAM_BINARY_SIZES, sizeof size, &size, nullptr);
-  std::string binary(size, '\0');
-  char* target = binary.data();
-  const cl_int status =
-      api().clGetProgramInfo(program, CL_PROGRAM_BINARIES, sizeof target, static_cast<void*>(&target), nullptr);
-  return status == CL_SUCCESS ? binary : "";
-}
-
-}  // namespace
-
-OpenClDevice::OpenClDevice(const DeviceInfo& info, cl_device_id id) : Device(info), id_(id) {
+OpenClDevice::OpenClDevice(const DeviceInfo& info, cl_device_id id, cl_context context)
+    : Device(info), id_(id), context_(context) {
   cl_int status = 0;
-  context_ = api().clCreateContext(nullptr, 1, &id_, nullptr, nullptr, &status);
+  if (context_ == nullptr) context_ = api().clCreateContext(nullptr, 1, &id_, nullptr, nullptr, &status);
   check(status, "open the device");
   memory_pool_ = std::make_unique<Pool>(
       [this](int64_t bytes) {

@@ -5,10 +5,10 @@
 
 namespace voxelmill::opencl {
 
-/// One OpenCL device, in a context of its own.
+/// One OpenCL device, in a context of its own unless it is given one.
 class OpenClDevice : public Device {
  public:
-  OpenClDevice(const DeviceInfo& info, cl_device_id id);
+  OpenClDevice(const DeviceInfo& info, cl_device_id id, cl_context context = nullptr);
   cl_device_id id() const { return id_; }
   cl_context context() const { return context_; }
 
@@ -22,5 +22,9 @@ class OpenClDevice : public Device {
   cl_device_id id_;
   cl_context context_ = nullptr;
 };
+
+DeviceInfo describe(cl_device_id id, int index);
+/// Every device of every platform, in the order of their numbers.
+const std::vector<cl_device_id>& all_devices();
 
 }  // namespace voxelmill::opencl

@@ -1,10 +1,11 @@
+#include "voxelmill/device/backend.hpp"
 #include "voxelmill/device/opencl/opencl_device.hpp"
 #include "voxelmill/device/queue.hpp"
 
 namespace voxelmill::opencl {
 namespace {
 
-class OpenClEvent : public Event {
+class OpenClEvent : public DriverEvent {
  public:
   OpenClEvent() = default;
   ~OpenClEvent() override {
@@ -13,6 +14,7 @@ class OpenClEvent : public Event {
   OpenClEvent(const OpenClEvent&) = delete;
   OpenClEvent& operator=(const OpenClEvent&) = delete;
 
+  void* raw() const override { return handle; }
   void wait() override { check(api().clWaitForEvents(1, &handle), "finish its work"); }
 
   bool done() override {
@@ -32,11 +34,20 @@ class OpenClEvent : public Event {
 
 class OpenClQueue : public Queue {
  public:
+  /// Takes over one reference to `adopted`.
+  OpenClQueue(Device& device, cl_command_queue adopted) : Queue(device), queue_(adopted) {}
   explicit OpenClQueue(OpenClDevice& device) : Queue(device) {
     cl_int status = 0;
     queue_ = api().clCreateCommandQueue(device.context(), device.id(), CL_QUEUE_PROFILING_ENABLE, &status);
     check(status, "make a queue");
   }
+
+  ~OpenClQueue() override {
+    api().clFinish(queue_);
+    api().clReleaseCommandQueue(queue_);
+  }
+  OpenClQueue(const OpenClQueue&) = delete;
+  OpenClQueue& operator=(const OpenClQueue&) = delete;
 
   void* handle() const override { return queue_; }
 
@@ -101,5 +112,15 @@ class OpenClQueue : public Queue {
 }  // namespace
 
 std::unique_ptr<Queue> OpenClDevice::make_queue(bool, void*) { return std::make_unique<OpenClQueue>(*this); }
+
+std::unique_ptr<Queue> wrap_queue(Device& device, void* handle) {
+  return std::make_unique<OpenClQueue>(device, static_cast<cl_command_queue>(handle));
+}
+
+std::unique_ptr<Event> wrap_event(void* handle) {
+  auto event = std::make_unique<OpenClEvent>();
+  event->handle = static_cast<cl_event>(handle);
+  return event;
+}
 
 }  // namespace voxelmill::opencl

@@ -1,0 +1,21 @@
+#pragma once
+
+#include "bindings.hpp"
+#include "voxelmill/device/interop.hpp"
+
+namespace voxelmill::python {
+
+using Released = nb::call_guard<nb::gil_scoped_release>;
+
+/// A queue as Python holds it: shared, leased or adopted.
+struct QueueRef {
+  std::shared_ptr<Queue> queue;
+
+  Queue* operator->() const { return queue.get(); }
+  Queue& operator*() const { return *queue; }
+};
+
+/// Keeps a Python object alive. The last owner may let go on any thread, with or without the GIL.
+std::shared_ptr<void> share(nb::object object);
+
+}  // namespace voxelmill::python
