@@ -39,9 +39,8 @@ def test_json_and_the_profile(stack, device):
 
 def test_info_and_devices(stack):
     assert json.loads(command("info", "in.npy", "--json").stdout)["axes"] == "IYX"
-    assert [row["id"] for row in json.loads(command("devices", "--json").stdout)["devices"]] == [
-        d.id for d in vm.devices()
-    ]
+    listed = json.loads(command("devices", "--json").stdout)
+    assert (listed["devices"][0]["id"], listed["auto"]) == ("cpu", vm.auto_device()[0])
 
 
 @pytest.mark.parametrize("entry", _native.catalog(), ids=lambda entry: entry["name"])

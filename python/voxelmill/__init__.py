@@ -1,5 +1,7 @@
 """Voxelmill turns raw image stacks into denoised, aligned, deskewed and reconstructed volumes."""
 
+from ._align import align as align
+from ._align import register as register
 from ._beams import ConeBeam as ConeBeam
 from ._beams import FanBeam as FanBeam
 from ._beams import ParallelBeam as ParallelBeam
@@ -47,5 +49,10 @@ from ._texture import TextureHandles as TextureHandles
 from ._texture import TextureSupport as TextureSupport
 from ._texture import texture_support as texture_support
 from ._tomography import *  # noqa: F403
+from ._transforms import Alignment as Alignment
+from ._transforms import Registration as Registration
+from ._transforms import read_transforms as read_transforms
+from ._transforms import transform_points as transform_points
+from ._transforms import write_transforms as write_transforms
 
 __version__: str = _version

@@ -32,6 +32,7 @@ const std::vector<CatalogEntry>& catalog() {
   static const std::vector<CatalogEntry> entries = [] {
     std::vector<CatalogEntry> all;
     for (const auto subject : {
+             align_entries,
              filter_entries,
              file_entries,
              lightsheet_entries,

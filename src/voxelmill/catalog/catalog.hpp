@@ -78,6 +78,7 @@ auto operation_of(StagePtr (*function)(StagePtr, const Options&)) {
 }
 
 // One function for each subject, in SUBJECT_entries.cpp.
+std::vector<CatalogEntry> align_entries();
 std::vector<CatalogEntry> file_entries();
 std::vector<CatalogEntry> filter_entries();
 std::vector<CatalogEntry> lightsheet_entries();

@@ -2,7 +2,6 @@
 #include "voxelmill/color/gray.hpp"
 #include "voxelmill/filter/bilateral.hpp"
 #include "voxelmill/filter/gaussian.hpp"
-#include "voxelmill/geometry/warp.hpp"
 
 namespace voxelmill {
 
@@ -11,7 +10,6 @@ std::vector<CatalogEntry> filter_entries() {
       {"gaussian", "Filters", "Blur with a Gaussian, cut at four sigma", operation_of<GaussianOptions>(gaussian)},
       {"bilateral", "Filters", "Remove noise and keep edges", operation_of<BilateralOptions>(bilateral)},
       {"gray", "Colour", "Turn RGB into gray", operation_of<GrayOptions>(gray)},
-      {"warp", "Geometry", "Resample frames through an affine or projective matrix", operation_of<WarpOptions>(warp)},
   };
 }
 

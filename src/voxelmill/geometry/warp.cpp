@@ -20,10 +20,10 @@ Layout resized(Layout layout, const Shape& shape) {
 /// Y and X are the last axes; `positions` says where each axis stands in the caller's own order.
 class WarpStep : public Step {
  public:
-  WarpStep(const StagePtr& input, std::function<Matrix(const Shape&)> matrix_of, const Sampling& sampling,
-           const Shape& shape, std::vector<int> positions)
+  WarpStep(const StagePtr& input, FrameMatrices matrices, const Sampling& sampling, const Shape& shape,
+           std::vector<int> positions)
       : Step("warp", input, resized(input->layout(), shape)),
-        matrix_of_(std::move(matrix_of)),
+        matrices_(std::move(matrices)),
         sampling_(sampling),
         positions_(std::move(positions)),
         y_(layout().ndim() - 2) {}
@@ -38,28 +38,35 @@ class WarpStep : public Step {
 
   Cost own_cost(const Box& box) const override {
     const bool spline = sampling_.interpolation == Interpolation::kSpline;
-    return {spline ? 10 * input_box(box).count() : 0, (spline ? 5e-9 : 1.5e-9) * static_cast<double>(box.count())};
+    const auto frames = static_cast<double>(element_count({box.size.begin(), box.size.end() - 2}));
+    return {(spline ? 10 * input_box(box).count() : 0) + matrices_.cost_of_one.bytes,
+            (spline ? 5e-9 : 1.5e-9) * static_cast<double>(box.count()) + frames * matrices_.cost_of_one.core_seconds};
   }
 
-  Matrix matrix_at(const Box& box, int64_t frame) const {
+  void set_up(Queue& queue, const Execution& execution) override {
+    if (matrices_.set_up) matrices_.set_up(queue, execution);
+  }
+
+  Shape index_of(const Box& box, int64_t frame) const {
     Shape index(box.ndim(), 0);
     for (int axis = y_ - 1; axis >= 0; frame /= box.size[axis--]) {
       index[positions_[axis]] = box.start[axis] + frame % box.size[axis];
     }
-    return matrix_of_(index);
+    return index;
   }
 
   void run(Queue& queue, const Tile& in, const Tile& out) const override {
     const Array to = out.data.reshape({-1, out.box.size[y_], out.box.size[y_ + 1]});
     const Array from = in.data.reshape({to.shape(0), in.box.size[y_], in.box.size[y_ + 1]});
+    std::vector<Matrix> matrices(to.shape(0));
+    for (int64_t i = 0; i < to.shape(0); ++i) matrices[i] = matrices_.matrix_of(queue, index_of(out.box, i), from[i]);
     for (int64_t first = 0, end = 1; first < to.shape(0); first = end++) {
-      const Matrix matrix = matrix_at(out.box, first);
-      while (end < to.shape(0) && matrix_at(out.box, end) == matrix) ++end;
-      warp_frames(queue, from.slice(0, first, end), to.slice(0, first, end), matrix, sampling_);
+      while (end < to.shape(0) && matrices[end] == matrices[first]) ++end;
+      warp_frames(queue, from.slice(0, first, end), to.slice(0, first, end), matrices[first], sampling_);
     }
   }
 
-  std::function<Matrix(const Shape&)> matrix_of_;
+  FrameMatrices matrices_;
   Sampling sampling_;
   std::vector<int> positions_;
   int y_;
@@ -98,8 +105,7 @@ void Sampling::describe(OptionList& list) {
 }
 
 void WarpOptions::describe(OptionList& list) {
-  list.add("matrix", matrix, "M in result(p) = input(M p), on (x, y, 1): 2x3 or 3x3 by rows, or 3x3 for each frame")
-      .required();
+  list.add("matrix", matrix, "M in result(p) = input(M p), on (x, y, 1): 2x3 or 3x3 by rows, or 3x3 for each frame");
   sampling.describe(list);
   list.add("shape", shape, "Rows and columns of the result; the input's if not given")
       .length({2})
@@ -107,8 +113,7 @@ void WarpOptions::describe(OptionList& list) {
       .below(1 << 30);
 }
 
-StagePtr warp_each(StagePtr input, std::function<Matrix(const Shape&)> matrix_of, const Sampling& sampling,
-                   const Shape& shape) {
+StagePtr warp_each(StagePtr input, FrameMatrices matrices, const Sampling& sampling, const Shape& shape) {
   check_options(sampling);
   const Layout layout = input->layout();
   const std::vector<int> plane = spatial_axes(layout, 2, "warp");
@@ -121,13 +126,14 @@ StagePtr warp_each(StagePtr input, std::function<Matrix(const Shape&)> matrix_of
   }
   return in_native_type(std::move(input), "warp", [&](StagePtr native) {
     return with_axes_last(std::move(native), plane, [&](const StagePtr& ordered) {
-      return std::make_shared<WarpStep>(ordered, std::move(matrix_of), sampling, shape, positions);
+      return std::make_shared<WarpStep>(ordered, std::move(matrices), sampling, shape, positions);
     });
   });
 }
 
 StagePtr warp(StagePtr input, const WarpOptions& options) {
   check_options(options);
+  require(!options.matrix.empty(), "matrix is missing; it must be 2x3 or 3x3");
   const Layout layout = input->layout();
   // Frames count in C order over every axis but rows, columns and colour samples.
   Shape strides(layout.ndim(), 0);
@@ -148,12 +154,12 @@ StagePtr warp(StagePtr input, const WarpOptions& options) {
   }
 
   const VoxelSize spacing = spacing_after(matrices, layout.voxel_size_um);
-  const auto matrix_of = [matrices = std::move(matrices), strides](const Shape& index) {
+  const auto matrix_of = [matrices = std::move(matrices), strides](Queue&, const Shape& index, const Array&) {
     int64_t frame = 0;
     for (size_t axis = 0; axis < index.size(); ++axis) frame += index[axis] * strides[axis];
     return matrices[matrices.size() == 1 ? 0 : frame];
   };
-  StagePtr warped = warp_each(std::move(input), matrix_of, options.sampling, options.shape);
+  StagePtr warped = warp_each(std::move(input), {matrix_of}, options.sampling, options.shape);
   return spacing == layout.voxel_size_um ? warped : relabel(std::move(warped), layout.axes, spacing);
 }
 

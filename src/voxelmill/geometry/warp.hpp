@@ -41,10 +41,21 @@ struct WarpOptions {
 StagePtr warp(StagePtr input, const WarpOptions& options);
 Image warp(const Image& image, const WarpOptions& options, const Execution& execution = {});
 
-/// Warps each frame by its own matrix. `matrix_of` gets the frame's index along each axis of the input, with 0 for Y
-/// and X. `shape` is (rows, columns), or empty for the input's. The voxel size is left as it is.
-StagePtr warp_each(StagePtr input, std::function<Matrix(const Shape& index)> matrix_of, const Sampling& sampling,
-                   const Shape& shape = {});
+/// Where warp_each gets its matrices.
+struct FrameMatrices {
+  /// `index` is the frame's along each axis of the input, with 0 for Y and X. `frame` is that frame, in a native type.
+  /// Called from several threads at once.
+  std::function<Matrix(Queue& queue, const Shape& index, const Array& frame)> matrix_of;
+  /// Optional: as Step::set_up.
+  std::function<void(Queue& queue, const Execution& execution)> set_up;
+  Cost cost_of_one;
+};
+
+/// Warps each frame by its own matrix. `shape` is (rows, columns), or empty for the input's. The voxel size is kept.
+StagePtr warp_each(StagePtr input, FrameMatrices matrices, const Sampling& sampling, const Shape& shape = {});
+
+/// As warp_frames with the spline, for coefficients that are known already. They have the margin of spline.hpp.
+void warp_coefficients(Queue& queue, const Array& coefficients, const Array& out, const Matrix& matrix, double fill);
 
 /// Warps contiguous frames of shape (n, y, x) and a native type into frames of the same type and any size.
 void warp_frames(Queue& queue, const Array& in, const Array& out, const Matrix& matrix, const Sampling& sampling);

@@ -43,11 +43,9 @@ void warp_on_gpu(Queue& queue, const WarpJob& job) {
   }
 }
 
-}  // namespace
-
-void warp_frames(Queue& queue, const Array& in, const Array& out, const Matrix& matrix, const Sampling& sampling) {
-  const bool spline = sampling.interpolation == Interpolation::kSpline;
-  WarpJob job{spline ? spline_coefficients(queue, in) : in, out, matrix, sampling, in.shape(1), in.shape(2)};
+void run(Queue& queue, WarpJob job) {
+  const Array& out = job.out;
+  const Matrix matrix = job.matrix;
   // Scaled so that the last element of M p is 1 at the centre, and positive on the side that is kept.
   const double centre = matrix[6] * static_cast<double>(out.shape(2) - 1) / 2 +
                         matrix[7] * static_cast<double>(out.shape(1) - 1) / 2 + matrix[8];
@@ -57,6 +55,22 @@ void warp_frames(Queue& queue, const Array& in, const Array& out, const Matrix& 
   parallel_for(out.shape(0) * height, ceil_div(1 << 15, out.shape(2)), [&](int64_t first, int64_t end) {
     for (int64_t row = first; row < end; ++row) warp_row(job, row / height, row % height);
   });
+}
+
+}  // namespace
+
+void warp_coefficients(Queue& queue, const Array& coefficients, const Array& out, const Matrix& matrix, double fill) {
+  run(queue, {coefficients,
+              out,
+              matrix,
+              {Interpolation::kSpline, fill},
+              coefficients.shape(1) - 2 * kSplineMargin,
+              coefficients.shape(2) - 2 * kSplineMargin});
+}
+
+void warp_frames(Queue& queue, const Array& in, const Array& out, const Matrix& matrix, const Sampling& sampling) {
+  const bool spline = sampling.interpolation == Interpolation::kSpline;
+  run(queue, {spline ? spline_coefficients(queue, in) : in, out, matrix, sampling, in.shape(1), in.shape(2)});
 }
 
 }  // namespace voxelmill
