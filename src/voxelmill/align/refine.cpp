@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "voxelmill/core/job.hpp"
 #include "voxelmill/device/queue.hpp"
@@ -50,16 +51,16 @@ class Comparison {
   }
 
   TileFit measure() const {
-    return {model_, extent_, layout_, sum_tiles(queue_, reference_.pixels, warped_[0], gain, offset, layout_.side)};
+    return {model_, extent_, layout_, sum_tiles(queue_, reference_.pixels, warped_[0], brightness, layout_.side)};
   }
 
   void apply(const TileFit::Step& step) {
-    gain *= step.gain;
-    offset = offset * step.gain + step.offset;
+    brightness.gain *= step.gain;
+    brightness.offset = brightness.offset * step.gain + step.offset;
   }
 
   /// Steps until the corners move by less than `tolerance_px`. Returns the last measurement, or none if a step fails.
-  std::optional<TileFit> converge(Matrix& matrix, double tolerance_px, bool is_first) {
+  std::optional<TileFit> converge(Matrix& matrix, double tolerance_px, bool is_first, bool may_weigh_noise) {
     const double spacing = reference_.to_frame[0], reach = 2 * spacing * reference_.sigma;
     double moved = is_first ? reach : 0;
     for (int steps = 1;; ++steps) {
@@ -75,7 +76,12 @@ class Comparison {
       matrix = tidied(model_, matrix * change());
       apply(*step);
       if (!extent_.is_plausible(matrix)) return std::nullopt;
-      if (moved < tolerance_px || steps == kMostSteps ||
+      // Shot noise shows only once the frames nearly agree. It is worth another step where noise limits the answer.
+      if (moved < 0.25 * reach && std::exchange(may_weigh_noise, false) && fit.uncertainty_px() > 0.01) {
+        brightness = fit.with_noise_model(brightness);
+        if (brightness.noise_slope > 0) continue;
+      }
+      if (moved < tolerance_px || steps >= kMostSteps ||
           (steps > 1 && moved < 0.1 * spacing && moved < 0.15 * fit.uncertainty_px()))
         return fit;
     }
@@ -95,8 +101,7 @@ class Comparison {
     return fit.agreement() / std::sqrt(fit.tile_count() * std::max(power / std::max(tiles, 1.0), least));
   }
 
-  double gain = 1;
-  double offset = 0;
+  Brightness brightness;
 
  private:
   Queue& queue_;
@@ -126,7 +131,8 @@ BlurredLevel Refiner::blurred(Queue& queue, Pyramid& pyramid, int level, bool is
   const std::vector<float> gaussian = gaussian_weights(sigma, 3);
   const std::vector<float> weights = is_reference ? with_spline_blur(gaussian) : gaussian;
   const Array& pixels = pyramid.level(queue, level);
-  const int64_t margin = std::ssize(weights) - 1;
+  // Where noise or coarseness limits precision anyway, the detail near the edge is worth more than the blur's bias.
+  const int64_t margin = level > 0 || sigma > 1.5 ? std::lround(sigma) : std::ssize(weights) - 1;
   const Shape inner{pixels.shape(0) - 2 * margin, pixels.shape(1) - 2 * margin};
   if (std::min(inner[0], inner[1]) < 8) return {};
   const Array whole = queue.empty(DType::kF32, {1, pixels.shape(0), pixels.shape(1)});
@@ -140,7 +146,7 @@ std::optional<Refinement> Refiner::refine(Queue& queue, Pyramid& moving, Model m
                                           int start_level, bool judge) const {
   std::optional<Refinement> best;
   Matrix matrix = start;
-  TileFit::Step brightness;
+  Brightness brightness;
   double significance = 0;
   bool is_first = true;
   for (int level = std::max(start_level, finest_); level >= finest_; --level) {
@@ -148,13 +154,13 @@ std::optional<Refinement> Refiner::refine(Queue& queue, Pyramid& moving, Model m
     BlurredLevel own = blurred(queue, moving, level, false);
     if (!own.pixels) continue;
     Comparison comparison(queue, levels_.at(level), std::move(own), model, extent_);
-    comparison.apply(brightness);
+    comparison.brightness = brightness;
     Matrix moved = matrix;
     const std::optional<TileFit> fit =
-        comparison.converge(moved, std::ldexp(level == finest_ ? 0.004 : 0.05, level), is_first);
+        comparison.converge(moved, std::ldexp(level == finest_ ? 0.004 : 0.05, level), is_first, level == finest_);
     if (!fit) continue;
     is_first = false;
-    brightness = {.gain = comparison.gain, .offset = comparison.offset};
+    brightness = {comparison.brightness.gain, comparison.brightness.offset};
     const Refinement found{moved, fit->uncertainty_px(), fit->residual_px()};
     // Where fine detail differs, as between neighbouring sections, a finer level only adds error.
     if (best && found.uncertainty_px > 1.5 * best->uncertainty_px) break;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <numbers>
+#include <tuple>
 
 namespace voxelmill {
 namespace {
@@ -20,6 +21,19 @@ double quantile(const Items& items, double share, const Value& value_of) {
 /// The pixels over which blurred white noise is correlated.
 double noise_area(double sigma) { return 4 * std::numbers::pi * sigma * sigma; }
 
+/// The share of signal in a tile's gradients along each direction, as the xx, xy and yy of a symmetric matrix. Along a
+/// straight edge there is only noise, which would otherwise vote too.
+std::array<double, 3> trust_of(const TileSums& t, double noise_energy) {
+  const double mean = (t.xx + t.yy + t.discord / 2.0) / 2, skew = (t.xx - t.yy) / 2.0,
+               spread = std::hypot(skew, t.xy) + 1e-30;
+  const auto share = [&](double energy) {
+    return std::clamp(1 - noise_energy * t.n / 2 / std::max(energy, 1e-30), 0.05, 1.0);
+  };
+  const double middle = (share(mean + spread) + share(mean - spread)) / 2,
+               half = (share(mean + spread) - share(mean - spread)) / 2;
+  return {middle + half * skew / spread, half * t.xy / spread, middle - half * skew / spread};
+}
+
 }  // namespace
 
 TileFit::TileFit(Model model, const Extent& extent, const TileLayout& layout, const std::vector<TileSums>& sums)
@@ -36,8 +50,7 @@ TileFit::TileFit(Model model, const Extent& extent, const TileLayout& layout, co
     const int64_t row = i / layout.across, column = i % layout.across;
     const Point centre = extent.to_unit(layout.to_frame({0.5 + layout.side * (static_cast<double>(column) + 0.5),
                                                          0.5 + layout.side * (static_cast<double>(row) + 0.5)}));
-    Tile tile{t, motion_basis(centre, centre), std::max(0.0, (t.e_e - 1.0 * t.e * t.e / t.n) / t.n), energy_of(t), 1,
-              1};
+    Tile tile{t, motion_basis(centre, centre), std::max(0.0, (t.e_e - 1.0 * t.e * t.e / t.n) / t.n), energy_of(t)};
     for (Point& move : tile.basis) move = {move.x * pixels_per_unit, move.y * pixels_per_unit};
     tiles_.push_back(tile);
     pixels_ += t.n;
@@ -47,8 +60,8 @@ TileFit::TileFit(Model model, const Extent& extent, const TileLayout& layout, co
   const double floor = quantile(tiles_, 0.5, [](const Tile& t) { return t.variance; }) + 1e-8 * strongest;
   const double noise_energy = quantile(tiles_, 0.25, [](const Tile& t) { return t.sums.discord / (2.0 * t.sums.n); });
   for (Tile& tile : tiles_) {
-    tile.signal_share = std::clamp(1 - noise_energy / tile.energy, 0.1, 1.0);
-    tile.weight = 2 * tile.signal_share / (1 + tile.signal_share) / (tile.variance + floor);
+    tile.trust = trust_of(tile.sums, noise_energy);
+    tile.weight = 1 / (tile.variance + floor);
   }
   // Half of a chi-squared of one degree lies below 0.455.
   const double area = noise_area(layout.sigma);
@@ -73,6 +86,14 @@ TileFit::Moments TileFit::moments_of(const Tile& tile, double damping) const {
     for (int j = 0; j < 4; ++j) m.left[i][j] -= part * totals[j];
     m.right[i] -= part * t.e;
   }
+  const auto trusted = [&](double& x, double& y) {
+    std::tie(x, y) = std::pair(tile.trust[0] * x + tile.trust[1] * y, tile.trust[1] * x + tile.trust[2] * y);
+  };
+  trusted(m.right[0], m.right[1]);
+  for (int j = 0; j < 4; ++j) trusted(m.left[0][j], m.left[1][j]);
+  // The right side fixes the answer. The left only sets the pace, and is kept symmetric.
+  m.left[0][1] = m.left[1][0] = (m.left[0][1] + m.left[1][0]) / 2;
+  for (int j = 2; j < 4; ++j) std::tie(m.left[j][0], m.left[j][1]) = std::pair(m.left[0][j], m.left[1][j]);
   return m;
 }
 
@@ -125,6 +146,22 @@ TileFit::Step TileFit::brightness_step() const {
   }
   if (!(r_spread > 0 && m_spread > 0)) return {};
   return {.gain = r_spread / m_spread, .offset = (r - m * r_spread / m_spread) / pixels_};
+}
+
+Brightness TileFit::with_noise_model(Brightness brightness) const {
+  // A straight line through the tiles' variances against their means, with each held to its own size.
+  const double typical = quantile(tiles_, 0.5, [](const Tile& t) { return t.variance; });
+  const double middle = quantile(tiles_, 0.5, [](const Tile& t) { return t.sums.s / t.sums.n; });
+  NormalEquations line{.size = 2};
+  for (const Tile& tile : tiles_) {
+    const double ratio = tile.variance / typical;
+    if (ratio < 3) line.add({1, tile.sums.s / tile.sums.n - middle}, ratio, 1 / (0.2 + ratio));
+  }
+  const auto solution = line.solve();
+  if (!solution || (*solution)[0] <= 0 || (*solution)[1] <= 0) return brightness;
+  brightness.noise_slope = (*solution)[1] / (*solution)[0];
+  brightness.noise_at_zero = 1 - brightness.noise_slope * middle;
+  return brightness;
 }
 
 double TileFit::uncertainty_px() const {

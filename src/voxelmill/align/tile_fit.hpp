@@ -34,6 +34,9 @@ class TileFit {
   /// The gain and offset alone.
   Step brightness_step() const;
 
+  /// `brightness` with the rise of noise with value that the tiles show. They must have been summed without one.
+  Brightness with_noise_model(Brightness brightness) const;
+
   int tile_count() const { return static_cast<int>(tiles_.size()); }
   /// At the frame's corners: from the scatter between tiles, or from the noise if that gives more. Infinite if some
   /// motion is not fixed beyond chance, as along stripes.
@@ -50,8 +53,8 @@ class TileFit {
     std::array<Point, kMostParameters> basis;  ///< In the level's pixels.
     double variance;
     double energy;
-    double signal_share;
-    double weight;
+    std::array<double, 3> trust{};
+    double weight = 1;
   };
   /// Over (gx, gy, s, 1), and against e, with the tile's own offset taken out.
   struct Moments {

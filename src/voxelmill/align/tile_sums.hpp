@@ -20,8 +20,17 @@ struct TileSums {
   float discord;
 };
 
-/// For float32 images of one shape, with m = moving · gain + offset. Tiles of `side` pixels come in rows.
-std::vector<TileSums> sum_tiles(Queue& queue, const Array& reference, const Array& moving, double gain, double offset,
+struct Brightness {
+  /// m = moving · gain + offset.
+  double gain = 1;
+  double offset = 0;
+  /// Shot noise: a pixel's terms are divided by noise_at_zero + noise_slope · s, kept within 0.15 to 4.
+  double noise_at_zero = 1;
+  double noise_slope = 0;
+};
+
+/// For float32 images of one shape. Tiles of `side` pixels come in rows.
+std::vector<TileSums> sum_tiles(Queue& queue, const Array& reference, const Array& moving, const Brightness& brightness,
                                 int side);
 
 }  // namespace voxelmill

@@ -14,8 +14,11 @@ HWY_BEFORE_NAMESPACE();
 namespace voxelmill::HWY_NAMESPACE {
 
 /// `box` lies a pixel inside the images.
-void sum_tile(const float* reference, const float* moving, int64_t width, const Box& box, float gain, float offset,
+void sum_tile(const float* reference, const float* moving, int64_t width, const Box& box, const Brightness& brightness,
               float* out) {
+  const auto gain = static_cast<float>(brightness.gain), offset = static_cast<float>(brightness.offset);
+  const Floats at_zero = splat(static_cast<float>(brightness.noise_at_zero)),
+               slope = splat(static_cast<float>(brightness.noise_slope));
   Floats sums[16];
   for (Floats& sum : sums) sum = splat(0);
   const Floats half = splat(0.5F), half_gain = splat(gain / 2);
@@ -54,8 +57,9 @@ void sum_tile(const float* reference, const float* moving, int64_t width, const 
                                 hn::Mul(hn::MulAdd(rx, my, hn::Mul(ry, mx)), half),
                                 hn::Mul(ry, my),
                                 hn::MulAdd(dx, dx, hn::Mul(dy, dy))};
+      const Floats weight = hn::Div(splat(1), hn::Clamp(hn::MulAdd(slope, s, at_zero), splat(0.15F), splat(4)));
       HWY_UNROLL(16)
-      for (int k = 0; k < 16; ++k) sums[k] = hn::Add(sums[k], terms[k]);
+      for (int k = 0; k < 16; ++k) sums[k] = hn::MulAdd(terms[k], weight, sums[k]);
     }
   }
   for (int k = 0; k < 16; ++k) out[k] = sum_lanes(sums[k]);
@@ -69,7 +73,7 @@ namespace voxelmill {
 
 HWY_EXPORT(sum_tile);
 
-std::vector<TileSums> sum_tiles(Queue& queue, const Array& reference, const Array& moving, double gain, double offset,
+std::vector<TileSums> sum_tiles(Queue& queue, const Array& reference, const Array& moving, const Brightness& brightness,
                                 int side) {
   const int64_t height = reference.shape(0), width = reference.shape(1);
   const int64_t across = ceil_div(width - 2, side), down = ceil_div(height - 2, side);
@@ -78,7 +82,8 @@ std::vector<TileSums> sum_tiles(Queue& queue, const Array& reference, const Arra
   if (!queue.on_cpu()) {
     const Array sums = queue.empty(DType::kF32, {down, across, 16});
     queue.launch(queue.kernel("align/tile_sums", "sum_tiles"), Grid::of_groups({across, down}, {128}),
-                 {reference, moving, height, width, gain, offset, side, sums});
+                 {reference, moving, height, width, brightness.gain, brightness.offset, brightness.noise_at_zero,
+                  brightness.noise_slope, side, sums});
     queue.copy(sums, Array::borrow(numbers, sums.shape()));
     return tiles;
   }
@@ -88,8 +93,7 @@ std::vector<TileSums> sum_tiles(Queue& queue, const Array& reference, const Arra
       box.set_range(0, 1 + tile / across * side, 1 + (tile / across + 1) * side, height - 1);
       box.set_range(1, 1 + tile % across * side, 1 + (tile % across + 1) * side, width - 1);
       HWY_DYNAMIC_DISPATCH(sum_tile)
-      (reference.data<float>(), moving.data<float>(), width, box, static_cast<float>(gain), static_cast<float>(offset),
-       numbers + 16 * tile);
+      (reference.data<float>(), moving.data<float>(), width, box, brightness, numbers + 16 * tile);
     }
   });
   return tiles;
