@@ -38,7 +38,7 @@ def test_both_ways_are_the_matrix(device, name):
 @pytest.mark.small
 @pytest.mark.parametrize("name", ["parallel", "fan", "cone"])
 def test_small_scans(device, name):
-    check_against_matrix(device, *small_cases(3)[name])
+    check_against_matrix(device, *small_cases(5)[name])
 
 
 @pytest.mark.small

@@ -33,12 +33,20 @@ std::vector<float> ray_norms(const Setup& setup, const Slab& slab) {
   return norms;
 }
 
+/// Whether the rays that touch any 32×32 pixels are at most the 128 that backproject_tiles can stage.
+bool fits_tiles(const Setup& setup) {
+  // The most bins by which the places of two points differ, for each pixel between them.
+  const double gradient = setup.bins_per_pixel() / std::pow(1 - setup.depth_swing(), 2);
+  const double reach = setup.spread() * gradient / (1 - setup.depth_swing());
+  return 44 * gradient + 2 * std::ceil(reach) + 6 <= 128;
+}
+
 }  // namespace
 
 Projector::Projector(Queue& queue, const Setup& setup, const Slab& slab, const std::vector<int>& order)
     : queue_(queue),
       lattice_(setup.lattice(slab)),
-      is_cone_(setup.is_cone()),
+      is_cone_(setup.is_cone()), fits_tiles_(fits_tiles(setup)),
       scan_rays_(int64_t{setup.geometry.views()} * setup.geometry.bins),
       host_views_(setup.view_table(order)),
       order_(queue.upload(order)),
@@ -48,11 +56,8 @@ Projector::Projector(Queue& queue, const Setup& setup, const Slab& slab, const s
   const int64_t lanes = setup.lanes(queue), packs = is_cone_ ? 1 : ceil_div(slab.slices, lanes);
   image_shape_ = {packs, setup.height, setup.width, is_cone_ ? slab.slices : lanes};
   sinogram_shape_ = {packs, lattice_.views, lattice_.bins, is_cone_ ? slab.rows : lanes};
-  if (queue.on_cpu()) return;
-  Device& device = queue.device();
-  program_ = is_cone_ ? &device.program("tomo/cone_projector", {{"SPREAD", lattice_.spread}})
-                      : &device.program("tomo/projector",
-                                        {{"LANES", lanes}, {"FAN", setup.diverges()}, {"SPREAD", lattice_.spread}});
+  defines_ = {{"SPREAD", lattice_.spread}};
+  if (!is_cone_) defines_.insert(defines_.end(), {{"LANES", lanes}, {"FAN", setup.diverges()}});
 }
 
 void Projector::reorder(const Array& plain, const Array& packed, bool is_sinogram, int64_t first_view,
@@ -122,14 +127,14 @@ void Projector::project(const Array& image, Views views, const Array& sinogram, 
     return is_cone_ ? project_cone_on_cpu(pass) : project_slices_on_cpu(pass, packs);
   }
   const auto launch = [&](const char* name, const Grid& grid, const Array& turned) {
-    queue_.launch(program_->kernel(name), grid,
+    queue_.launch(queue_.kernel(is_cone_ ? "tomo/cone_projector" : "tomo/projector", name, defines_), grid,
                   {image, turned, sinogram, rule.data, rule.misfit, views_, norms_, Bytes(lattice_), views.first,
                    views.count, rule.per_length});
   };
   if (is_cone_) return launch("project_cone", Grid::cover({lattice_.rows, bins, views.count}, {32, 8}), {});
   // Judged by the scan's share, not by this projector's, so that a tile of some views sums as the whole does.
   if (scan_rays_ * views.count <= kFewRays * lattice_.views) {
-    return launch("project_shared_rays", Grid::of_groups({ceil_div(bins, 8), views.count, packs}, {256}), {});
+    return launch("project_shared_rays", Grid::of_groups({ceil_div(bins, 4), views.count, packs}, {256}), {});
   }
   launch("project_rays", Grid::of_groups({ceil_div(bins, 32), ceil_div(views.count, 8), packs}, {256}),
          transposed(image));
@@ -144,10 +149,17 @@ void Projector::backproject(const Array& sinogram, Views views, const Array& ima
                          rule};
     return is_cone_ ? backproject_cone_on_cpu(pass) : backproject_slices_on_cpu(pass, packs);
   }
-  queue_.launch(
-      program_->kernel(is_cone_ ? "backproject_cone" : "backproject_pixels"),
-      is_cone_ ? Grid::cover({lattice_.slices, width, height}, {32, 8}) : Grid::cover({width, height, packs}, {16, 16}),
-      {sinogram, image, masks, views_, norms_, Bytes(lattice_), views.first, views.count, Bytes(rule)});
+  const auto launch = [&](const char* file, const char* name, const Grid& grid) {
+    queue_.launch(queue_.kernel(file, name, defines_), grid,
+                  {sinogram, image, masks, views_, norms_, Bytes(lattice_), views.first, views.count, Bytes(rule)});
+  };
+  if (is_cone_) {
+    launch("tomo/cone_projector", "backproject_cone", Grid::cover({lattice_.slices, width, height}, {32, 8}));
+  } else if (fits_tiles_ && views.count >= 4) {
+    launch("tomo/backprojector", "backproject_tiles", Grid::of_groups({ceil_div(width, 32), ceil_div(height, 32), packs}, {256}));
+  } else {
+    launch("tomo/backprojector", "backproject_pixels", Grid::cover({width, height, packs}, {16, 16}));
+  }
 }
 
 }  // namespace voxelmill::tomo

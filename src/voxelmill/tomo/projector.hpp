@@ -67,11 +67,12 @@ class Projector {
   Queue& queue_;
   Lattice lattice_;
   bool is_cone_;
+  bool fits_tiles_;
   int64_t scan_rays_;
   Shape image_shape_, sinogram_shape_;
   std::vector<float> host_views_;
   Array order_, views_, norms_;
-  const Program* program_ = nullptr;
+  Defines defines_;
 };
 
 }  // namespace voxelmill::tomo

@@ -13,7 +13,7 @@ struct Transposed : Pointwise {
 #include "voxelmill/tomo/smear_transposed.kernel"
 };
 
-constexpr int kConeRun = 16;  // As in smear.kernel.
+constexpr int kConeRun = 16;  // As in smear_cone.kernel.
 
 Lattice lattice_of(const Setup& setup, const Slab& slab, Span span) {
   Lattice lattice = setup.lattice(slab);
@@ -52,9 +52,7 @@ Span smear_span(const Setup& setup) {
   }
   reach = std::min(reach, 4 * std::max(std::abs(center), std::abs(geometry.bins - center)) + 64);
   const int first = static_cast<int>(std::floor(center - reach)) - 2;
-  const int64_t count = static_cast<int64_t>(std::ceil(center + reach)) + 2 - first;
-  // The rows of a cone that one warp reads then lie in different banks of the cache.
-  return {first, static_cast<int>(setup.is_cone() ? round_up(count + 20, 32) - 20 : count)};
+  return {first, static_cast<int>(std::ceil(center + reach)) + 2 - first};
 }
 
 void smear(Queue& queue, const Setup& setup, const Slab& slab, Span span, const Array& filtered, const Array& volume) {
@@ -68,7 +66,7 @@ void smear(Queue& queue, const Setup& setup, const Slab& slab, Span span, const 
   }
   if (setup.is_cone()) {
     const int64_t runs = ceil_div(slab.first_slice + slab.slices, kConeRun) - slab.first_slice / kConeRun;
-    return queue.launch(queue.kernel("tomo/smear", "smear_cone"),
+    return queue.launch(queue.kernel("tomo/smear_cone", "smear_cone"),
                         Grid::of_groups({ceil_div(setup.width, 16), ceil_div(setup.height, 16), runs}, {256}),
                         {filtered, volume, queue.upload(views), Bytes(lattice)});
   }
