@@ -1,5 +1,6 @@
 // Geometries, projectors and reconstructions.
 #include "bindings.hpp"
+#include "voxelmill/tomo/center.hpp"
 #include "voxelmill/tomo/cgls.hpp"
 #include "voxelmill/tomo/fbp.hpp"
 #include "voxelmill/tomo/project.hpp"
@@ -56,6 +57,11 @@ const Bindings kBindings([](nb::module_& module) {
     SartGradients result;
     call.run([&](const Execution& execution) { result = sart_backward(*self.saved, gradient, execution); });
     return std::pair(result.sinogram, result.initial);
+  });
+  module.def("find_center", [](const Image& sinogram, const Geometry& geometry, const Call& call) {
+    Center found;
+    call.run([&](const Execution& execution) { found = find_center(stage_of(sinogram), geometry, execution); });
+    return std::pair(found.center, found.confidence);
   });
   bind<ProjectOptions>(module, "project", project);
   bind<GridOptions>(module, "backproject", backproject);

@@ -5,6 +5,8 @@ from ._align import register as register
 from ._beams import ConeBeam as ConeBeam
 from ._beams import FanBeam as FanBeam
 from ._beams import ParallelBeam as ParallelBeam
+from ._center import Center as Center
+from ._center import find_center as find_center
 from ._deconvolve import deconvolve as deconvolve
 from ._devices import Device as Device
 from ._devices import auto_device as auto_device

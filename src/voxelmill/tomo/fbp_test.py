@@ -46,7 +46,7 @@ def check_against_reference(device, beam, shape, pixel_size, window="ramp"):
         (vm.ParallelBeam(-TURN[::10], 90), (2, 21, 35), 2.5),
         (vm.FanBeam(TURN[::10], 101, **FAR), (6, 45, 67), 0.9),
         (vm.ConeBeam(TURN[::15], 70, 41, **FAR), (53, 19, 22), 1),
-(vm.ConeBeam(np.arange(260) * 360 / 260, 50, 61, **FAR), (18, 17, 18), 1.7),
+        (vm.ConeBeam(np.arange(260) * 360 / 260, 50, 61, **FAR), (18, 17, 18), 1.7),
     ],
 )
 def test_against_the_textbook(device, beam, shape, pixel_size):

@@ -51,8 +51,9 @@ def test_sart_follows_its_formula(device, name, subsets):
 @pytest.mark.parametrize("name", BEAMS)
 def test_sirt_follows_its_formula(device, name):
     matrix, sinogram, scan_options = problem(name)
-    image = vm.sirt(sinogram - 2, **scan_options, iterations=5, nonnegative=False, device=device)
-    exact = reference_sart(matrix, sinogram - 2, 0 * image, 5 * [np.arange(7)], 1, (-np.inf, np.inf))
+    sinogram *= noise(sinogram.shape, seed=3) - 0.5
+    image = vm.sirt(sinogram, **scan_options, iterations=5, nonnegative=False, device=device)
+    exact = reference_sart(matrix, sinogram, 0 * image, 5 * [np.arange(7)], 1, (-np.inf, np.inf))
     assert exact.min() < 0
     assert_near(image.ravel(), exact, 1e-4)
 

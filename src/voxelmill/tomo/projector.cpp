@@ -46,7 +46,8 @@ bool fits_tiles(const Setup& setup) {
 Projector::Projector(Queue& queue, const Setup& setup, const Slab& slab, const std::vector<int>& order)
     : queue_(queue),
       lattice_(setup.lattice(slab)),
-      is_cone_(setup.is_cone()), fits_tiles_(fits_tiles(setup)),
+      is_cone_(setup.is_cone()),
+      fits_tiles_(fits_tiles(setup)),
       scan_rays_(int64_t{setup.geometry.views()} * setup.geometry.bins),
       host_views_(setup.view_table(order)),
       order_(queue.upload(order)),
@@ -156,7 +157,8 @@ void Projector::backproject(const Array& sinogram, Views views, const Array& ima
   if (is_cone_) {
     launch("tomo/cone_projector", "backproject_cone", Grid::cover({lattice_.slices, width, height}, {32, 8}));
   } else if (fits_tiles_ && views.count >= 4) {
-    launch("tomo/backprojector", "backproject_tiles", Grid::of_groups({ceil_div(width, 32), ceil_div(height, 32), packs}, {256}));
+    launch("tomo/backprojector", "backproject_tiles",
+           Grid::of_groups({ceil_div(width, 32), ceil_div(height, 32), packs}, {256}));
   } else {
     launch("tomo/backprojector", "backproject_pixels", Grid::cover({width, height, packs}, {16, 16}));
   }

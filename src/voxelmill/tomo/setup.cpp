@@ -51,19 +51,24 @@ double middle_of(int64_t length) { return static_cast<double>(length - 1) / 2; }
 
 }  // namespace
 
-Setup Setup::of_sinogram(const Layout& sinogram, const Geometry& geometry, const GridOptions& grid) {
+void check_sinogram(const Layout& sinogram, const Geometry& geometry) {
   geometry.check();
-  check_options(grid);
   check_array(sinogram, geometry, "sinogram", "(views, bins)", "(views, rows, bins)");
   const Shape& shape = sinogram.shape;
-  Setup setup{.geometry = geometry, .pixel_size = grid.pixel_size, .is_stack = shape.size() == 3};
-  setup.rows = setup.is_stack ? shape[1] : 1;
   require(shape[0] == geometry.views(), "the sinogram has {} views, but there are {} angles", shape[0],
           geometry.views());
   require(shape.back() == geometry.bins, "the sinogram has {} bins, but the geometry has {}", shape.back(),
           geometry.bins);
-  require(!setup.is_cone() || setup.rows == geometry.rows, "the sinogram has {} rows, but the geometry has {}",
-          setup.rows, geometry.rows);
+  require(geometry.beam != Beam::kCone || shape[1] == geometry.rows,
+          "the sinogram has {} rows, but the geometry has {}", shape[1], geometry.rows);
+}
+
+Setup Setup::of_sinogram(const Layout& sinogram, const Geometry& geometry, const GridOptions& grid) {
+  check_sinogram(sinogram, geometry);
+  check_options(grid);
+  const Shape& shape = sinogram.shape;
+  Setup setup{.geometry = geometry, .pixel_size = grid.pixel_size, .is_stack = shape.size() == 3};
+  setup.rows = setup.is_stack ? shape[1] : 1;
   const Shape& size = grid.size;
   setup.width = size.empty() ? geometry.bins : size.back();
   setup.height = size.size() > 1 ? size[size.size() - 2] : setup.width;

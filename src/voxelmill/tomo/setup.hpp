@@ -15,8 +15,11 @@ struct Slab {
   int64_t first_slice = 0, slices = 0, first_row = 0, rows = 0;
 };
 
+/// Throws, naming both sides, unless the sinogram fits the geometry.
+void check_sinogram(const Layout& sinogram, const Geometry& geometry);
+
 struct Setup {
-  /// For the volume that a sinogram gives. Throws, naming both sides, where the three do not fit each other.
+  /// For the volume that a sinogram gives, or the reverse. Throws where the three do not fit each other.
   static Setup of_sinogram(const Layout& sinogram, const Geometry& geometry, const GridOptions& grid);
   static Setup of_volume(const Layout& volume, const Geometry& geometry, double pixel_size);
 
