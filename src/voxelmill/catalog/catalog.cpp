@@ -35,6 +35,7 @@ const std::vector<CatalogEntry>& catalog() {
              align_entries,
              filter_entries,
              file_entries,
+             tomo_entries,
              lightsheet_entries,
          }) {
       for (CatalogEntry& entry : subject()) all.push_back(std::move(entry));

@@ -82,5 +82,6 @@ std::vector<CatalogEntry> align_entries();
 std::vector<CatalogEntry> file_entries();
 std::vector<CatalogEntry> filter_entries();
 std::vector<CatalogEntry> lightsheet_entries();
+std::vector<CatalogEntry> tomo_entries();
 
 }  // namespace voxelmill

@@ -92,9 +92,7 @@ std::string with_decimal_point(std::string_view line) {
   return parse_number(value) && !grouped ? text : std::string(line);
 }
 
-}  // namespace
-
-Recipe parse_recipe(std::string_view text, const std::string& name) {
+toml::table parse_document(std::string_view text, const std::string& name) {
   const Reader reader(name);
   require(text.size() <= kLargestRecipe, "{} is too large for a recipe; the recipe comes before IN and OUT", name);
   std::vector<std::string> lines;
@@ -120,8 +118,22 @@ Recipe parse_recipe(std::string_view text, const std::string& name) {
 
   if (const toml::node* version = document.get("version"); version != nullptr && version->value<int>() != kVersion) {
     reader.refuse(version->source().begin.line,
-                  fmt::format("this release reads recipes of version {}, written as a bare number", kVersion));
+                  fmt::format("this release reads files of version {}, written as a bare number", kVersion));
   }
+  return document;
+}
+
+}  // namespace
+
+std::vector<Recipe::Entry> parse_settings(std::string_view text, const std::string& name) {
+  std::vector<Recipe::Entry> entries = Reader(name).entries(parse_document(text, name), "no heading");
+  std::erase_if(entries, [](const Recipe::Entry& entry) { return entry.key == "version"; });
+  return entries;
+}
+
+Recipe parse_recipe(std::string_view text, const std::string& name) {
+  const Reader reader(name);
+  const toml::table document = parse_document(text, name);
   Recipe recipe;
   for (const auto& [key, node] : document) {
     if (key == "input") {
