@@ -99,7 +99,7 @@ void ScanCorrection::describe(OptionList& list) {
       .at_least(0);
   list.add("outliers", outliers, "Replace lone pixels that are too bright by this share of the beam; 0 for none")
       .at_least(0);
-  list.add("stripes", stripes, "The widest stripe to remove, in bins; 0 for none. 10 unless the data is attenuation")
+  list.add("stripes", stripes, "The widest stripe to remove, in bins; 0 for none. 5 unless the data is attenuation")
       .at_least(0)
       .at_most(32);
   list.add("delta_beta", delta_beta, "Retrieve the phase, for a material with this ratio of refraction to absorption")

@@ -89,7 +89,9 @@ Fit best_fit(Queue& queue, const tomo::OppositeViews& opposite, double sigma) {
   const double samples = overlap * static_cast<double>(opposite.pairs.size()) / (4 * sigma);
   const double variance = least / (2 * curvature * samples);
   const double shift = static_cast<double>(best) + (before - after) / (2 * curvature);
-  return {{shift / 2, std::max(1 - least / std::max(rival, 1e-9), 0.0) / (1 + variance / 0.25)}, least};
+  // With few samples, a fair fit may be chance.
+  const double doubt = variance / 0.25 + 25 * least / samples;
+  return {{shift / 2, std::max(1 - least / std::max(rival, 1e-9), 0.0) / (1 + doubt)}, least};
 }
 
 /// Blurs more until the slopes stand out of the noise, and of the sample's movement between views.

@@ -18,37 +18,46 @@ struct DeadColumns : Pointwise {
 #include "voxelmill/tomo/dead_columns.kernel"
 };
 
-/// All arrays are (views, rows, bins).
+struct Responses : Pointwise {
+  static constexpr const char* kFile = "tomo/stripes";
+#include "voxelmill/tomo/stripes.kernel"
+};
+
+/// All sinograms are (views, rows, bins).
 void bridge_dead(Queue& queue, const Array& in, const Array& out) {
   constexpr int64_t kRun = 8;
   const int64_t views = in.shape(0), rows = in.shape(1), bins = in.shape(2), parts = ceil_div(views, kRun);
   const Array measures = queue.empty(DType::kC64, {parts, rows, bins}), dead = queue.empty(DType::kU8, {rows, bins});
   FOR_EACH_POINT(queue, DeadColumns, measure_columns, {bins, rows, parts}, in, measures, views, rows, bins, kRun);
   FOR_EACH_POINT(queue, DeadColumns, sum_measures, {rows * bins}, measures, rows * bins, parts);
-  FOR_EACH_POINT(queue, DeadColumns, flag_dead_columns, {bins, rows}, measures, dead, bins);
+  FOR_EACH_POINT(queue, DeadColumns, flag_dead_columns, {bins, rows}, measures, dead, views, bins);
   FOR_EACH_POINT(queue, DeadColumns, bridge_dead_columns, {bins, rows, views}, in, out, dead, rows, bins);
 }
 
-void equalise(Queue& queue, const Array& in, const Array& out, int radius) {
-  const int64_t views = in.shape(0), rows = in.shape(1), bins = in.shape(2), columns = rows * bins;
+Array quantiles_of(Queue& queue, const Array& sinogram) {
+  // Every few views of a longer scan are plenty, and fit in any GPU's shared memory.
+  const int64_t stride = ceil_div(sinogram.shape(0), 4096), views = ceil_div(sinogram.shape(0), stride);
+  const int64_t rows = sinogram.shape(1), bins = sinogram.shape(2), pitch = stride * rows * bins;
+  Array quantiles = queue.empty(DType::kF32, {rows, KNOTS, bins});
   if (queue.on_cpu()) {
-    for (int64_t first = 0; first < columns; first += bins) {
-      tomo::equalise_columns(in.data<float>() + first, out.data<float>() + first, views, bins, columns, radius);
+    for (int64_t row = 0; row < rows; ++row) {
+      tomo::column_quantiles(sinogram.data<float>() + row * bins, quantiles[row].data<float>(), views, bins, pitch,
+                             KNOTS);
     }
-    return;
+    return quantiles;
   }
   const auto padded = static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(views)));
-  const bool in_shared = padded <= 2048 || 8 * padded <= std::min(queue.device().info().shared_bytes, 48 << 10) - 1024;
-  const int64_t batch = in_shared ? columns : ceil_div(bins, 4);
-  const Array sorted = queue.empty(DType::kI32, in.shape()), origins = queue.empty(DType::kI32, in.shape());
-  const Array spilled = in_shared ? Array() : queue.empty(DType::kI64, {batch, padded});
-  for (int64_t first = 0; first < columns; first += batch) {
-    queue.launch(queue.kernel("tomo/stripes", "sort_columns", {{"IN_SHARED", in_shared}}),
-                 Grid::of_groups({std::min(batch, columns - first)}, {256}),
-                 {in, sorted, origins, LocalBytes{in_shared ? 8 * padded : 0}, spilled, views, padded, columns, first});
-  }
-  queue.launch(queue.kernel("tomo/stripes", "median_across_columns", {{"RADIUS", radius}}),
-               Grid::cover({bins, views, rows}, {128}), {sorted, origins, out, rows, bins});
+  queue.launch(queue.kernel("tomo/quantiles", "sort_columns"), Grid::of_groups({bins, rows}, {256}),
+               {sinogram, quantiles, LocalBytes{4 * padded}, views, padded, pitch, bins, KNOTS});
+  return quantiles;
+}
+
+void equalise(Queue& queue, const Array& in, const Array& out, int radius) {
+  const int64_t views = in.shape(0), rows = in.shape(1), bins = in.shape(2);
+  const Array quantiles = quantiles_of(queue, in), excess = queue.empty(DType::kF32, quantiles.shape());
+  FOR_EACH_POINT(queue, Responses, compare_quantiles, {bins, KNOTS, rows}, quantiles, excess, bins, radius);
+  FOR_EACH_POINT(queue, Responses, temper_excess, {bins, rows}, excess, bins);
+  FOR_EACH_POINT(queue, Responses, subtract_excess, {bins, views, rows}, in, out, quantiles, excess, rows, bins);
 }
 
 class StripeRemoval : public Step {
@@ -64,7 +73,7 @@ class StripeRemoval : public Step {
   }
 
   Cost own_cost(const Box& box) const override {
-    return {12 * box.count() + box.size[0] * (4 * box.size.back() + 1024), 2e-8 * static_cast<double>(box.count())};
+    return {5 * box.count() + (8 * KNOTS + 16) * (box.count() / box.size[0]), 2e-8 * static_cast<double>(box.count())};
   }
 
   void run(Queue& queue, const Tile& in, const Tile& out) const override {
@@ -85,8 +94,8 @@ class StripeRemoval : public Step {
 }  // namespace
 
 void StripeOptions::describe(OptionList& list) {
-  list.add("radius", radius, "The widest stripe to remove, in bins").at_least(0).at_most(tomo::kLargestStripeRadius);
-  list.add("dead", dead, "Interpolate over columns that are stuck or flicker");
+  list.add("radius", radius, "The widest stripe to remove, in bins").at_least(0).at_most(32);
+  list.add("dead", dead, "Interpolate over columns that are stuck, flicker or respond wrongly");
 }
 
 StagePtr remove_stripes(StagePtr sinogram, const StripeOptions& options) {

@@ -4,9 +4,9 @@
 
 namespace voxelmill::tomo {
 
-constexpr int kLargestStripeRadius = 32;
-
-/// The sorting filter of stripes.hpp, on one sinogram whose views lie `pitch` floats apart in both arrays.
-void equalise_columns(const float* in, float* out, int64_t views, int64_t bins, int64_t pitch, int radius);
+/// Fills (knots, bins) with the values at ranks (k + 1/2) · views / knots of each column of a sinogram, whose views lie
+/// `pitch` floats apart.
+void column_quantiles(const float* sinogram, float* quantiles, int64_t views, int64_t bins, int64_t pitch,
+                      int64_t knots);
 
 }  // namespace voxelmill::tomo
