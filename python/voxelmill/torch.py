@@ -1,8 +1,8 @@
 """Projection and reconstruction as PyTorch autograd functions.
 
-Images are (y, x) or (..., z, y, x), and sinograms (views, bins) or (..., views, rows, bins). So a batch of single slices
-is (batch, 1, y, x), and its sinograms are (batch, views, 1, bins). CUDA tensors stay on their card and its current
-stream. Arithmetic is float32; a float64 input gives a float64 result of that accuracy.
+Images are (y, x) or (..., z, y, x), and sinograms (views, bins) or (..., views, rows, bins). So a batch of single
+slices is (batch, 1, y, x), and its sinograms are (batch, views, 1, bins). CUDA tensors stay on their card and its
+current stream. Arithmetic is float32; a float64 input gives a float64 result of that accuracy.
 """
 
 from collections.abc import Callable

@@ -16,8 +16,12 @@
 namespace voxelmill {
 namespace {
 
-/// Frames that phase retrieval takes at once.
-constexpr int64_t kPhaseBatchBytes = 16 << 20;
+/// How many whole frames phase retrieval takes at once. It needs several times their size.
+int64_t phase_batch(const Shape& scan, const Execution& execution) {
+  constexpr int64_t kMostBytes = 16 << 20;
+  const int64_t bytes = execution.memory_bytes > 0 ? std::min(execution.memory_bytes / 64, kMostBytes) : kMostBytes;
+  return std::max<int64_t>(bytes / (4 * scan[1] * scan[2]), 1);
+}
 
 /// The mean of up to 16 views from all over the scan, as (rows, bins).
 Array typical_view(const StagePtr& projections, const Execution& execution) {
@@ -129,8 +133,7 @@ ScanCorrection::Sinograms ScanCorrection::apply(const RawScan& scan, const Geome
     if (phase.distance_mm) *phase.distance_mm *= geometry.bins_per_length() * geometry.bin_size;
     references.log = false;
     result.cleaned = tomo::take_frames(paganin(attenuation(scan.projections, references), phase),
-                                       tomo::index_range(0, layout.shape[0]),
-                                       ceil_div(kPhaseBatchBytes, 4 * layout.shape[1] * layout.shape[2]));
+                                       tomo::index_range(0, layout.shape[0]), phase_batch(layout.shape, execution));
   }
   const int radius = stripes.value_or(is_raw ? StripeOptions().radius : 0);
   if (radius > 0) result.cleaned = remove_stripes(result.cleaned, {.radius = radius});

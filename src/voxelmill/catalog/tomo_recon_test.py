@@ -177,13 +177,14 @@ def test_slices_and_a_sweep_of_centres():
 
 @pytest.mark.parametrize("method", ["sart", "sirt", "cgls", "tv"])
 def test_iterative_methods_report_residuals(method):
-    np.save("scan.npy", SINOGRAM)
+    stack = np.tile(SINOGRAM, (1, 5, 1))
+    np.save("scan.npy", stack)
     words = ("--arc", 180, "--data", "attenuation", "--center", CENTER, "--method", method, "--iterations", 3)
-    volume, report = recon("scan.npy", *words, "--memory", "500K", "--device", "cpu")
+    volume, report = recon("scan.npy", *words, "--memory", "2500K", "--device", "cpu")
     residuals = []
     count = {"sweeps" if method == "sart" else "iterations": 3}
     assert_near(
-        volume.data, getattr(vm, method)(SINOGRAM, BEAM, **count, callback=lambda _, value: residuals.append(value))
+        volume.data, getattr(vm, method)(stack, BEAM, **count, callback=lambda _, value: residuals.append(value))
     )
     assert report["residuals"] == pytest.approx(residuals, 1e-4)
 

@@ -47,6 +47,7 @@ struct Pointwise {
   int vm_global_z() const { return point_z; }
 
   static float2 vm_float2(float x, float y) { return {x, y}; }
+  static float4 vm_float4(float x, float y, float z, float w) { return {x, y, z, w}; }
   static int min(int a, int b) { return std::min(a, b); }
   static int max(int a, int b) { return std::max(a, b); }
   static int vm_clamp(int value, int low, int high) { return min(max(value, low), high); }

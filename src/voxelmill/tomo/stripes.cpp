@@ -25,9 +25,9 @@ struct Responses : Pointwise {
 
 /// All sinograms are (views, rows, bins).
 void bridge_dead(Queue& queue, const Array& in, const Array& out) {
-  constexpr int64_t kRun = 8;
+  constexpr int64_t kRun = 16;
   const int64_t views = in.shape(0), rows = in.shape(1), bins = in.shape(2), parts = ceil_div(views, kRun);
-  const Array measures = queue.empty(DType::kC64, {parts, rows, bins}), dead = queue.empty(DType::kU8, {rows, bins});
+  const Array measures = queue.empty(DType::kF32, {parts, rows, bins, 4}), dead = queue.empty(DType::kU8, {rows, bins});
   FOR_EACH_POINT(queue, DeadColumns, measure_columns, {bins, rows, parts}, in, measures, views, rows, bins, kRun);
   FOR_EACH_POINT(queue, DeadColumns, sum_measures, {rows * bins}, measures, rows * bins, parts);
   FOR_EACH_POINT(queue, DeadColumns, flag_dead_columns, {bins, rows}, measures, dead, views, bins);
@@ -73,7 +73,7 @@ class StripeRemoval : public Step {
   }
 
   Cost own_cost(const Box& box) const override {
-    return {5 * box.count() + (8 * KNOTS + 16) * (box.count() / box.size[0]), 2e-8 * static_cast<double>(box.count())};
+    return {5 * box.count() + (8 * KNOTS + 32) * (box.count() / box.size[0]), 2e-8 * static_cast<double>(box.count())};
   }
 
   void run(Queue& queue, const Tile& in, const Tile& out) const override {
