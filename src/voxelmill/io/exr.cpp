@@ -53,7 +53,7 @@ class Stream : public Imf::IStream {
 };
 
 Shape window_shape(const Imf::Header& header) {
-  const Imath::Box2i window = header.dataWindow();
+  const Imath::Box2i& window = header.dataWindow();
   return {int64_t{window.max.y} - window.min.y + 1, int64_t{window.max.x} - window.min.x + 1};
 }
 
