@@ -8,3 +8,7 @@ find_path(CUDA_HEADER_DIR cuda.h HINTS ${VOXELMILL_CUDA_HEADERS} ENV CUDA_HOME P
 if(CUDA_HEADER_DIR)
   target_include_directories(voxelmill_tests SYSTEM PRIVATE ${CUDA_HEADER_DIR})
 endif()
+
+# Never built here; this only gives clang-tidy their flags.
+add_library(voxelmill_lint_only OBJECT EXCLUDE_FROM_ALL fuzz/parsers.cpp tests/outside/main.cpp)
+target_link_libraries(voxelmill_lint_only PRIVATE voxelmill_catalog)

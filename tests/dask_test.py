@@ -9,6 +9,7 @@ import dask.array as da
 import distributed
 import numpy as np
 import pytest
+from scipy import ndimage
 
 import voxelmill as vm
 import voxelmill.dask as vmd
@@ -49,6 +50,37 @@ def test_workers_read_the_file_and_axes_are_kept(client, tmp_path):
     image = vmd.gaussian(vmd.read(tmp_path / "a.tif", chunks=(5, 30, 30)), 1.5, device="cpu")
     assert (image.axes, image.voxel_size_um) == ("ZYX", {"Z": 2})
     np.testing.assert_array_equal(client.compute(image.data).result(), vm.gaussian(VOLUME, 1.5, device="cpu"))
+
+
+def drifting_stack():
+    """Frame 2, the last of its chunk, is blank."""
+    scene = ndimage.gaussian_filter(noise((200, 200)), 2)
+    return np.stack([scene[i : i + 160, 2 * i : 2 * i + 160] * (i != 2) for i in range(7)])
+
+
+@pytest.mark.parametrize("options", [{}, {"reference": 4, "canvas": "crop"}, {"reference": drifting_stack()[1]}])
+def test_alignment_equals_the_single_process(client, options):
+    stack = drifting_stack()
+    with pytest.warns(vm.VoxelmillWarning, match="1 of 7"):
+        expected, frames = vm.align(stack, "shift", device="cpu", **options)
+    with client.as_current(), pytest.warns(vm.VoxelmillWarning, match="1 of 7"):
+        aligned, found = vmd.align(da.from_array(stack, (3, 100, 160)), "shift", device="cpu", **options)
+    assert [(frame.method, frame.matrix.tolist()) for frame in found] == [
+        (frame.method, frame.matrix.tolist()) for frame in frames
+    ]
+    np.testing.assert_array_equal(aligned.compute(), expected)
+
+
+def test_a_recipe_reports_to_the_client(client, tmp_path):
+    np.save(tmp_path / "in.npy", drifting_stack())
+    pipeline = vm.Pipeline().then("align", model="shift", transforms=tmp_path / "t.json")
+    with pytest.warns(vm.VoxelmillWarning, match="1 of 7"):
+        vmd.run(pipeline, tmp_path / "in.npy", tmp_path / "out.zarr", client, device="cpu")
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["in.npy", "out.zarr", "t.json"]
+    warped = vm.Pipeline().then("warp", transforms=tmp_path / "t.json", interpolation="cubic")(
+        drifting_stack(), device="cpu"
+    )
+    np.testing.assert_array_equal(vm.read(tmp_path / "out.zarr").data, warped)
 
 
 @pytest.fixture

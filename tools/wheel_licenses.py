@@ -34,8 +34,13 @@ def add_licenses(unpacked: Path) -> None:
     for name, record in sorted(packages_inside(unpacked).items()):
         if re.search(r"(?<!L)GPL", record["license"]):
             sys.exit(f"{name} is under {record['license']}, and may not be in the wheel")
-        shutil.copytree(Path(record["link"]["source"], "info/licenses"), folder / name)
-        lines.append(f"{name} {record['version']}: {record['license']}\n")
+        info = Path(record["link"]["source"], "info")
+        (folder / name).mkdir(parents=True)
+        # A few packages name their licence without carrying its text.
+        for text in (path for path in [*info.glob("licenses/**/*"), *info.glob("LICENSE*")] if path.is_file()):
+            shutil.copy(text, folder / name)
+        home = json.loads((info / "about.json").read_text()).get("home", "")
+        lines.append(f"{name} {record['version']}: {record['license']}, source at {home}\n")
     nanobind = next(Path(sys.prefix).glob("lib/python3*/site-packages/nanobind-*.dist-info"))
     shutil.copytree(
         nanobind, folder / "nanobind", ignore=lambda _, names: [n for n in names if "licen" not in n.lower()]

@@ -93,6 +93,7 @@ class SharedStore : public Sink {
   Shape granule() const override { return writer_.chunk(); }
   void write(const Box& box, const Array& tile) override { writer_.write(box, tile); }
   void commit() override { writer_.finish(); }
+  void report() { lazy_.context.finish(); }
 
   /// The tiles that are not finished, and how many there are in all.
   std::pair<std::vector<Place>, int64_t> unfinished(const Execution& execution) const {
@@ -139,6 +140,7 @@ const Bindings kBindings([](nb::module_& module) {
            [](SharedStore& store, const Shape& start, const Shape& size, const Call& call) {
              call.run([&](const Execution& execution) { store.compute({start, size}, execution); });
            })
+      .def("report", [](SharedStore& store, const Call& call) { call.run([&](const Execution&) { store.report(); }); })
       .def("finish", [](SharedStore& store, const Call& call) { call.run([&](const Execution&) { store.commit(); }); });
   nb::class_<PendingFolder>(module, "ZarrTarget")
       .def("__init__", [](PendingFolder* self, const nb::bytes& path,

@@ -7,6 +7,7 @@ try:
     from ._blocks import apply as apply
 except ModuleNotFoundError as error:
     raise ModuleNotFoundError(f"{error}; install it with: pip install 'voxelmill[dask]'") from None
+from ._align import align as align
 from ._operations import lazy_functions
 from ._operations import read as read
 from ._recipes import run as run

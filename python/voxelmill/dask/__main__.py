@@ -28,6 +28,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--threads", type=int, help="CPU threads of each worker")
     parser.add_argument("--memory", help="working memory of each worker, such as 2G")
     parser.add_argument("--overwrite", action="store_true", help="replace an existing output")
+    parser.add_argument("--no-reports", dest="reports", action="store_false", help="skip verdicts and side files")
     parser.add_argument("--quiet", action="store_true", help="print only warnings and errors")
     arguments = parser.parse_args()
     if arguments.workers is not None and arguments.workers < 1:
@@ -65,7 +66,9 @@ def main() -> int:
         with contextlib.ExitStack() as cleanup:
             client = connect(arguments, cleanup)
             started = time.perf_counter()
-            options = {name: getattr(arguments, name) for name in ("overwrite", "device", "memory", "threads")}
+            options = {
+                name: getattr(arguments, name) for name in ("overwrite", "reports", "device", "memory", "threads")
+            }
             progress = show_progress if sys.stderr.isatty() and not arguments.quiet else None
             computed, total = run(pipeline, arguments.source, arguments.target, client, progress=progress, **options)
             seconds = time.perf_counter() - started

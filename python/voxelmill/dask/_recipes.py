@@ -8,15 +8,18 @@ import hashlib
 import os
 import pickle
 import shutil
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+import uuid
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import distributed
 
 from .. import _files, _native
 from .._call import Memory, make_call
-from .._errors import ArgumentError, FileError
+from .._errors import ArgumentError, FileError, VoxelmillWarning, warn
 from .._pipeline import Pipeline
 from ._workers import device_here
 
@@ -29,7 +32,9 @@ class Work:
     source: str
     draft: Path
     directory: str
+    overwrite: bool
     running: tuple[str, Memory, int | None]
+    name: str = field(default_factory=lambda: uuid.uuid4().hex)
 
 
 @functools.lru_cache(maxsize=1)
@@ -38,23 +43,25 @@ def _store(work: Work) -> tuple[_native.SharedStore, _native.Call]:
     # A recipe's relative paths are the client's.
     os.chdir(work.directory)
     call = make_call(device_here(work.running[0]), *work.running[1:])
-    stage = pickle.loads(work.pipeline)._build().on_file(os.fsencode(work.source), call)
+    stage = (
+        pickle.loads(work.pipeline)
+        ._build(writing={"overwrite": work.overwrite})
+        .on_file(os.fsencode(work.source), call)
+    )
     return _native.SharedStore(stage, os.fsencode(work.draft)), call
 
 
-def _unfinished(work: Work) -> tuple[list[tuple[list[int], list[int]]], int]:
-    store, call = _store(work)
-    return store.unfinished(call)
+def _on_store(arguments: Sequence[Any], method: str, work: Work) -> tuple[Any, list[str]]:
+    """Calls a method of this worker's store. Returns its result, and the warnings that the client must hear."""
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", VoxelmillWarning)
+        store, call = _store(work)
+        result = getattr(store, method)(*arguments, call)
+    return result, [str(warning.message) for warning in caught if warning.category is VoxelmillWarning]
 
 
-def _compute_tile(place: tuple[list[int], list[int]], work: Work) -> None:
-    store, call = _store(work)
-    store.compute(*place, call)
-
-
-def _finish(work: Work) -> None:
-    store, call = _store(work)
-    store.finish(call)
+def _forget_store() -> None:
+    _store.cache_clear()
 
 
 def _fingerprint(pipeline: Pipeline, source: str) -> str:
@@ -97,6 +104,7 @@ def run(
     client: distributed.Client | None = None,
     *,
     overwrite: bool = False,
+    reports: bool = True,
     device: str = "auto",
     memory: Memory = None,
     threads: int | None = None,
@@ -108,6 +116,8 @@ def run(
 
     Args:
         client: The current one if not given.
+        reports: Let the steps give their verdicts and write their side files at the end. For `align`, one worker then
+            measures the frames that the others did.
         progress: Gets the number of finished tiles, and of all tiles.
 
     Returns:
@@ -120,21 +130,32 @@ def run(
     # Refuses an existing output before any work.
     _native.ZarrTarget(os.fsencode(output), overwrite)
     fingerprint = _fingerprint(pipeline, source)
+    heard: set[str] = set()
+
+    def result_of(future: Any) -> Any:
+        result, messages = future.result()
+        for message in set(messages) - heard:
+            heard.add(message)
+            warn(message)
+        return result
+
     with _resumed(output, fingerprint) as draft:
-        work = Work(pickle.dumps(pipeline), source, draft, os.getcwd(), (device, memory, threads))
-        places, total = client.submit(_unfinished, work, pure=False).result()
-        futures = client.map(_compute_tile, places, work=work, pure=False)
+        work = Work(pickle.dumps(pipeline), source, draft, os.getcwd(), overwrite, (device, memory, threads))
+        places, total = result_of(client.submit(_on_store, (), "unfinished", work, pure=False))
+        futures = client.map(_on_store, places, method="compute", work=work, pure=False)
         try:
-            pending = distributed.as_completed(futures, with_results=True, loop=client.loop)
-            # A finished tile is on disk. Were its future kept, a lost worker would make Dask compute it again.
-            for done, (future, _) in enumerate(pending, total - len(places) + 1):
+            for done, future in enumerate(distributed.as_completed(futures, loop=client.loop), total - len(places) + 1):
+                # A finished tile is on disk. Were its future kept, a lost worker would make Dask compute it again.
+                result_of(future)
                 future.release()
                 if progress is not None:
                     progress(done, total)
-        except BaseException:
+            result_of(client.submit(_on_store, (), "finish", work, pure=False))
+            if reports:
+                result_of(client.submit(_on_store, (), "report", work, pure=False))
+        finally:
             client.cancel(futures)
-            raise
-        client.submit(_finish, work, pure=False).result()
+            client.run(_forget_store, on_error="ignore")
         for scrap in draft.rglob(".*.part"):
             scrap.unlink()
         _native.ZarrTarget(os.fsencode(output), overwrite).commit_from(os.fsencode(draft))

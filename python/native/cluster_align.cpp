@@ -1,0 +1,82 @@
+// An alignment whose frames Python supplies on demand, so that each worker can measure the frames that it holds.
+#include "lazy.hpp"
+#include "voxelmill/align/canvas.hpp"
+#include "voxelmill/align/tracker.hpp"
+#include "voxelmill/core/copy.hpp"
+#include "voxelmill/core/error.hpp"
+#include "voxelmill/features/frame.hpp"
+#include "voxelmill/io/stored.hpp"
+#include "voxelmill/io/transforms.hpp"
+#include "voxelmill/stream/evaluate.hpp"
+
+namespace voxelmill::python {
+namespace {
+
+class Measurer {
+ public:
+  /// `supply(start, size)` returns an Image of that box. `like` has the stack's type, axes and voxel size.
+  Measurer(const Image& like, const Shape& shape, nb::callable supply, const nb::dict& keywords,
+           const std::optional<Image>& reference)
+      : supply_(std::move(supply)), options_(options_from<AlignOptions>(keywords)) {
+    if (reference) options_.reference_frame = *reference;
+    const auto read = [this](const Box& box, const Array& into) {
+      const nb::gil_scoped_acquire gil;
+      copy_on_host(nb::cast<Image>(supply_(box.start, box.size)).data, into);
+    };
+    tracker_.emplace(stage_of(Stored{{like.data.dtype(), shape, like.axes, like.voxel_size_um}, read}), options_);
+    if (!tracker_->is_independent()) {
+      throw Error(ErrorCode::kArgument,
+                  "reference is '" + options_.reference +
+                      "', which ties the frames together; many workers need first, an index or an image");
+    }
+    const Series& series = tracker_->series();
+    outline_ = {
+        .axis = series.axis() < 0 ? 'I' : like.axes[series.axis()],
+        .frame_shape = series.frame_shape(),
+        .canvas_shape = reference ? single_frame(*reference, "reference")->layout().shape : series.frame_shape()};
+  }
+
+  int axis() const { return tracker_->series().axis(); }
+
+  /// The frames of [from, to) as JSON. The first call prepares the reference.
+  std::string measure(int64_t from, int64_t to, const Call& call) {
+    Alignment part = outline_;
+    call.run([&](const Execution& execution) {
+      if (!tracker_->is_prepared()) {
+        Queue& queue = queue_for_frames(tracker_->series().stage(), kRegisterSecondsPerPixel, execution);
+        tracker_->prepare(queue, nested(execution, queue));
+      }
+      for (int64_t index = from; index < to; ++index) part.frames.push_back(tracker_->result(tracker_->queue(), index));
+    });
+    return to_json(part);
+  }
+
+  std::string with_canvas(const std::string& json) const {
+    Alignment alignment = parse_transforms(json, "the alignment");
+    fit_canvas(alignment, options_.canvas);
+    return to_json(alignment);
+  }
+
+ private:
+  nb::callable supply_;
+  AlignOptions options_;
+  std::optional<Tracker> tracker_;
+  Alignment outline_;
+};
+
+const Bindings kBindings([](nb::module_& module) {
+  nb::class_<Measurer>(module, "Measurer")
+      .def(nb::init<const Image&, const Shape&, nb::callable, const nb::dict&, const std::optional<Image>&>(), "like"_a,
+           "shape"_a, "supply"_a, "options"_a, "reference"_a.none())
+      .def_prop_ro("axis", &Measurer::axis)
+      .def("measure", &Measurer::measure)
+      .def("with_canvas", &Measurer::with_canvas);
+  module.def("then_transforms", [](Pipeline& pipeline, const std::string& json, const nb::dict& keywords) {
+    pipeline.then("warp",
+                  [alignment = parse_transforms(json, "the alignment"), sampling = options_from<Sampling>(keywords)](
+                      StagePtr input) { return apply_alignment(std::move(input), alignment, sampling); });
+  });
+});
+
+}  // namespace
+}  // namespace voxelmill::python
