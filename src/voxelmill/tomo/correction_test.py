@@ -93,7 +93,7 @@ def test_rings_go_and_a_clean_scan_is_spared():
         psnr(vm.fbp(s, beam), truth) for s in (clean, vm.remove_stripes(clean), striped, vm.remove_stripes(striped))
     ]
     assert quality[1] > quality[0] - 1
-    assert quality[3] > max(quality[0] - 1.5, quality[2] + 8)
+    assert quality[3] > max(quality[0] - 2.5, quality[2] + 12)
 
 
 def check_paganin(device, shape, distance_mm):
