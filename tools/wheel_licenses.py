@@ -32,6 +32,10 @@ def add_licenses(unpacked: Path) -> None:
     folder = next(unpacked.glob("*.dist-info")) / "licenses/third-party"
     lines = []
     for name, record in sorted(packages_inside(unpacked).items()):
+        if name == "xz":
+            # The package's GPL is that of its scripts, and the wheel has only the library.
+            lines.append(f"liblzma {record['version']}: public domain\n")
+            continue
         if re.search(r"(?<!L)GPL", record["license"]):
             sys.exit(f"{name} is under {record['license']}, and may not be in the wheel")
         info = Path(record["link"]["source"], "info")
