@@ -1,10 +1,7 @@
-# The fuzzer takes only the sources that the parsers need, so that it builds quickly.
+# The fuzzer, which is guided by the branches of the file formats alone.
 if(VOXELMILL_SANITIZE AND CMAKE_CXX_COMPILER_ID MATCHES "Clang")
-  set(engine_sources ${sources})
-  list(FILTER engine_sources INCLUDE REGEX "/src/voxelmill/(core|device|stream)/")
-  add_executable(voxelmill_fuzz fuzz/parsers.cpp ${io_sources} ${engine_sources} ${PROJECT_BINARY_DIR}/embedded_kernels.cpp)
-  target_include_directories(voxelmill_fuzz PRIVATE src)
-  target_link_libraries(voxelmill_fuzz PRIVATE ${VOXELMILL_COMPUTE_LIBRARIES} ${VOXELMILL_IO_LIBRARIES})
-  target_compile_options(voxelmill_fuzz PRIVATE -fsanitize=fuzzer)
+  target_compile_options(voxelmill_io PRIVATE -fsanitize=fuzzer-no-link)
+  add_executable(voxelmill_fuzz fuzz/parsers.cpp)
+  target_link_libraries(voxelmill_fuzz PRIVATE voxelmill_io)
   target_link_options(voxelmill_fuzz PRIVATE -fsanitize=fuzzer)
 endif()

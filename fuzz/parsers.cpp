@@ -11,6 +11,7 @@
 #include "voxelmill/io/format.hpp"
 #include "voxelmill/io/recipe.hpp"
 #include "voxelmill/io/text_file.hpp"
+#include "voxelmill/io/transforms.hpp"
 #include "voxelmill/io/zarr.hpp"
 
 namespace voxelmill {
@@ -70,7 +71,9 @@ void fuzz_codec(std::string_view bytes) {
 }
 
 void fuzz_text(std::string_view bytes) {
-  if (bytes.find("step") == std::string_view::npos) {
+  if (bytes.find("frame") != std::string_view::npos) {
+    read_transforms(saved("input", bytes));
+  } else if (bytes.find("step") == std::string_view::npos) {
     read_angles(saved("input", bytes));
   } else {
     parse_recipe(decode_text(bytes, "the recipe"), "the recipe");

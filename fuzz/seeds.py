@@ -100,6 +100,13 @@ def codecs() -> Iterator[bytes]:
 
 def text() -> Iterator[bytes]:
     recipe = 'version = 1\n[input]\naxes = "ZYX"\n[[step]]\nop = "warp"\nmatrix = [[1, 0.5], [2, 3]]\nfill = 1,5\n'
+    shapes = {"axis": "I", "frame_shape": [6, 8], "canvas_shape": [6, 8], "origin": [0, 0]}
+    frame = {"matrix": np.eye(3).tolist(), "ok": True, "method": "sift", "reason": "", "inliers": 9, "residual_px": 0.1}
+    yield json.dumps({"format": "voxelmill-transforms", "version": 1, **shapes, "frames": [frame]}).encode()
+    entries = ",".join(f"m{row}{column}" for row in range(3) for column in range(3))
+    rest = "ok,method,inliers,residual_px,uncertainty_px,reason,axis,rows,columns,canvas_rows,canvas_columns"
+    row = '0,1,0,0,0,1,0,0,0,1,1,"a",0,0,0,"",I,6,8,6,8,0,0,1'
+    yield f"frame,{entries},{rest},origin_x,origin_y,version\n{row}".encode()
     for content in (recipe, '# a\nn;theta (rad)\r\n1;"2,5"\r\n2;−3°\r\n', "0,0\n1,5\n", "1.5, 2e3 // b"):
         yield from (content.encode(encoding) for encoding in ("utf-8", "utf-16", "utf-32"))
 

@@ -2,6 +2,7 @@
 #include <utility>
 
 #include "voxelmill/core/fail.hpp"
+#include "voxelmill/core/job.hpp"
 #include "voxelmill/io/bytes.hpp"
 #include "voxelmill/io/format.hpp"
 #include "voxelmill/io/limits.hpp"
@@ -129,6 +130,10 @@ Stored open_mrc(const InputPtr& file, const ReadOptions& options) {
   check_shape(file->path(), layout.shape, layout.dtype);
   const int64_t extended = header.integer(kExtendedBytes);
   file->expect(kHeaderBytes, extended);
+  if (const int64_t rest = file->size() - kHeaderBytes - extended - layout.bytes();
+      sections > 0 && rest > 0 && rest >= layout.bytes() / sections) {
+    warn(fmt::format("{} has {} bytes more than its header says, which are not read", file->path(), rest));
+  }
   if (mode == kNibbleMode) return nibble_source(file, kHeaderBytes + extended, layout, options.salvage);
   return raw_source(file, kHeaderBytes + extended, layout, header.big_endian, options.salvage);
 }

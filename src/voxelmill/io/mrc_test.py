@@ -46,6 +46,13 @@ def test_variants(path):
     )
 
 
+def test_sections_beyond_the_count_are_announced(path):
+    mrcfile.write(path, STACK.astype("f4"))
+    patch(path, 8, struct.pack("<i", 5))
+    with pytest.warns(vm.VoxelmillWarning, match="more than its header"):
+        assert_image(vm.read(path), STACK[:5].astype("f4"), "ZYX")
+
+
 def test_truncated_and_salvaged(path):
     mrcfile.write(path, STACK.astype("f4"))
     cut(path, 0.6)

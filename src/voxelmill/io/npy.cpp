@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "voxelmill/core/fail.hpp"
+#include "voxelmill/core/job.hpp"
 #include "voxelmill/core/text.hpp"
 #include "voxelmill/io/format.hpp"
 #include "voxelmill/io/limits.hpp"
@@ -90,7 +91,10 @@ Stored open_npy(const InputPtr& file, bool salvage) {
     check_shape(file->path(), layout.shape, layout.dtype);
     file->expect(header.bytes, layout.bytes());
   }
-  return permuted(raw_source(file, header.bytes, layout, header.type[0] == '>', salvage), order);
+  Stored stored = raw_source(file, header.bytes, layout, header.type[0] == '>', salvage);
+  if (file->size() - header.bytes > layout.bytes())
+    warn(file->path() + " holds more after its first array, which is not read");
+  return permuted(std::move(stored), order);
 }
 
 Format npy_format() {

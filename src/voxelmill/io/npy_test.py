@@ -46,6 +46,14 @@ def test_a_large_gzipped_file_is_read_in_pieces(tmp_path):
     assert_image(vm.read(tmp_path / "a.npy.gz"), data, "IYX")
 
 
+def test_a_second_array_is_announced(tmp_path):
+    with (tmp_path / "a.npy").open("wb") as file:
+        np.save(file, STACK)
+        np.save(file, STACK)
+    with pytest.warns(vm.VoxelmillWarning, match="first array"):
+        assert_image(vm.read(tmp_path / "a.npy"), STACK, "IYX")
+
+
 def test_a_flipped_bit_is_found(tmp_path):
     np.savez_compressed(tmp_path / "a.npz", STACK)
     content = bytearray((tmp_path / "a.npz").read_bytes())

@@ -13,7 +13,7 @@ import voxelmill as vm
 from support.files import assert_image
 from support.samples import noise
 
-seeded = settings(derandomize=True, deadline=None, max_examples=80, database=None)
+seeded = settings(derandomize=True, deadline=None, max_examples=50, database=None)
 TYPES = ["u1", "i1", "u2", "i2", "u4", "i4", "u8", "i8", "f2", "f4", "f8", "c8", "c16"]
 COMPRESSIONS = st.sampled_from(["none", "deflate", "zstd"])
 

@@ -190,7 +190,12 @@ TiffPage read_page(const Directory& tags, const Input& input, int64_t offset) {
 }
 
 void read_descriptions(const Directory& tags, TiffFile& file) {
-  if (file.descriptions.empty()) file.descriptions = tags.texts(TIFFTAG_IMAGEDESCRIPTION);
+  try {
+    if (file.descriptions.empty()) file.descriptions = tags.texts(TIFFTAG_IMAGEDESCRIPTION);
+  } catch (const EndOfFile&) {
+    // OME's is often written last, and the pages before it can still be salvaged.
+    file.truncated = true;
+  }
   file.pixels_per_unit = {{'X', tags.rational(TIFFTAG_XRESOLUTION)}, {'Y', tags.rational(TIFFTAG_YRESOLUTION)}};
   file.resolution_unit = tags.small(TIFFTAG_RESOLUTIONUNIT, RESUNIT_INCH);
   file.stk_planes = tags.count(kMetaMorphPlanes);

@@ -206,6 +206,14 @@ std::optional<OmeSeries> ome_series(const TiffFile& file, const ReadOptions& opt
     if (number != std::ssize(series.planes)) break;
     series.planes.push_back(plane);
   }
+  const auto is_like_frame = [&](const TiffPage& page) {
+    return page.is_frame && page.height == frame.shape[0] && page.width == frame.shape[1];
+  };
+  if (series.files.size() == 1 && children(root, "Image").size() == 1 &&
+      std::count_if(file.pages.begin(), file.pages.end(), is_like_frame) > element_count(sizes)) {
+    warn(path + " has more pages than its OME description says, so that is passed over");
+    return std::nullopt;
+  }
   series.layout = salvaged(series.layout, frame.ndim(), std::ssize(series.planes), path, options.salvage);
   return series;
 }

@@ -27,7 +27,13 @@ std::optional<Layout> imagej_layout(const TiffFile& file, const std::string& tex
   std::string axes;
   // ImageJ cannot tell an axis of length 1 from none, so we note them.
   const std::string& kept = fields["single_axes"];
-  for (const auto& [letter, key] : kImageJAxes) {
+  // Fastest first. ImageJ itself always writes czt, and does not say so.
+  const std::string order = lower_case(fields["order"]);
+  auto slowest_first = kImageJAxes;
+  std::stable_sort(slowest_first.begin(), slowest_first.end(), [&](const auto& first, const auto& second) {
+    return order.find(lower_case({&first.first, 1})) > order.find(lower_case({&second.first, 1}));
+  });
+  for (const auto& [letter, key] : slowest_first) {
     const int64_t length = parse_count(fields[key]).value_or(1);
     if (length <= 1 && kept.find(letter) == std::string::npos) continue;
     shape.push_back(std::max<int64_t>(length, 1));

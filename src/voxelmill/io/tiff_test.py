@@ -84,6 +84,12 @@ def test_imagej_hyperstack(path, options):
     assert_image(vm.read(path), data, "TZCYX", VOXEL)
 
 
+def test_imagej_in_another_order(path):
+    data = noise((2, 3, 9, 11), "u2")
+    tifffile.imwrite(path, data, description="ImageJ=1.11a\nimages=6\nchannels=2\nslices=3\norder=zct\n", **PLAIN)
+    assert_image(vm.read(path), data, "CZYX")
+
+
 def test_shape_saved_by_tifffile(path):
     data = noise((2, 1, 5, 9, 11), "f4")
     tifffile.imwrite(path, data, metadata={"axes": "CTZYX"})
@@ -134,6 +140,13 @@ def test_ome_orders(path, axes):
     assert_image(vm.read(path), data, axes, VOXEL)
 
 
+def test_a_stale_ome_description_hides_no_pages(path):
+    tifffile.imwrite(path, STACK[0], ome=True)
+    tifffile.imwrite(path, STACK, description=tifffile.tiffcomment(path), **PLAIN)
+    with pytest.warns(vm.VoxelmillWarning, match="more pages"):
+        assert_image(vm.read(path), STACK, "IYX")
+
+
 def test_ome_series_must_be_chosen(path):
     with tifffile.TiffWriter(path, ome=True) as file:
         file.write(STACK, metadata={"axes": "ZYX"})
@@ -171,7 +184,9 @@ def test_ome_across_files(tmp_path, companion):
 
 
 @pytest.mark.parametrize(
-    "options", [PLAIN, {}, {"imagej": True}, {"imagej": True, "truncate": True}, {"compression": "zlib"}], ids=str
+    "options",
+    [PLAIN, {}, {"ome": True}, {"imagej": True}, {"imagej": True, "truncate": True}, {"compression": "zlib"}],
+    ids=str,
 )
 def test_truncated_and_salvaged(path, options):
     tifffile.imwrite(path, STACK, **options)
