@@ -21,3 +21,11 @@ def device(request):
     _native.use_instruction_set(instruction_set or _native.instruction_sets()[0])
     yield name
     _native.use_instruction_set(_native.instruction_sets()[0])
+
+
+@pytest.fixture(params=[name for name in DEVICES if name != "cpu"])
+def kernel_device(request):
+    """Each backend that runs kernels."""
+    if problem := problem_with(request.param):
+        lacking(problem)
+    return request.param

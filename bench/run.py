@@ -9,10 +9,11 @@ from typing import Any
 import numpy as np
 from image_jobs import feature_jobs, filter_jobs
 from job import Call, median_ms
+from lightsheet_jobs import lightsheet_jobs
 
 import voxelmill as vm
 
-SUBJECTS = {"filters": filter_jobs, "features": feature_jobs}
+SUBJECTS = {"filters": filter_jobs, "features": feature_jobs, "lightsheet": lightsheet_jobs}
 
 
 def copy_rate(xp: Any, wait: Call) -> str:

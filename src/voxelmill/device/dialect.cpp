@@ -198,6 +198,25 @@ std::string_view embedded_kernel(std::string_view name) {
   fail(ErrorCode::kCompile, "there is no kernel file {}.kernel", name);
 }
 
+std::string with_source_lines(std::string log, std::string_view text) {
+  constexpr std::string_view kUnit = "<kernel>:", kDirective = "\n#line ";
+  for (size_t at = log.find(kUnit); at != kNone; at = log.find(kUnit, at + 1)) {
+    const size_t digits = at + kUnit.size(), end = std::min(log.find_first_not_of("0123456789", digits), log.size());
+    size_t start = 0;
+    for (double line = parse_number(log.substr(digits, end - digits)).value_or(1); line > 1 && start < text.size();
+         --line) {
+      start = std::min(text.find('\n', start), text.size() - 1) + 1;
+    }
+    const size_t directive = text.substr(0, start).rfind(kDirective);
+    if (directive == kNone) continue;
+    const std::string_view since = text.substr(directive + kDirective.size(), start - directive - kDirective.size());
+    const std::vector<std::string> words = split(since.substr(0, since.find('\n')), "\"");
+    const auto first = static_cast<int64_t>(parse_number(trim(words.front())).value_or(1));
+    log.replace(at, end - at, fmt::format("{}:{}", words.back(), first + std::ranges::count(since, '\n') - 1));
+  }
+  return log;
+}
+
 Translation translate(Backend backend, std::string_view name, std::string_view source, const Defines& defines) {
   if (std::ranges::count(defines, kPlainSource, &Define::name) > 0) return pass_through(backend, name, source, defines);
   Translator translator(backend, defines);

@@ -35,4 +35,7 @@ size_t find_word(const std::string& text, std::string_view word, size_t from = 0
 /// the middle of a buffer, nor CUDA one to shared memory. So a parameter list must not depend on #if.
 Translation translate(Backend backend, std::string_view name, std::string_view source, const Defines& defines);
 
+/// NVIDIA's OpenCL ignores #line, and reports "<kernel>:N" of the whole `text`. This puts the file and its line there.
+std::string with_source_lines(std::string log, std::string_view text);
+
 }  // namespace voxelmill

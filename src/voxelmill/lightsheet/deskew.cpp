@@ -6,6 +6,7 @@
 
 #include "voxelmill/core/fail.hpp"
 #include "voxelmill/core/options.hpp"
+#include "voxelmill/lightsheet/quick_look.hpp"
 #include "voxelmill/lightsheet/scan_map.hpp"
 #include "voxelmill/lightsheet/volume_axes.hpp"
 #include "voxelmill/stream/cast.hpp"
@@ -151,7 +152,11 @@ StagePtr deskew_last_axes(const StagePtr& input, const DeskewOptions& options) {
   layout.voxel_size_um['Z'] = options.rotate ? pixel : step * sine;
   if (options.pixel_size_um) layout.voxel_size_um['X'] = layout.voxel_size_um['Y'] = pixel;
   Shape origin = apply_crop(options.crop, layout.shape);
-  return std::make_shared<Deskew>(input, std::move(layout), map, options, std::move(origin));
+  StagePtr volume =
+      binned_volume(std::make_shared<Deskew>(input, std::move(layout), map, options, std::move(origin)),
+                    options.bin.size() == 3 ? options.bin : Shape(3, options.bin.empty() ? 1 : options.bin[0]));
+  if (options.projection == DeskewProjection::kNone) return volume;
+  return maximum_projection(volume, static_cast<int>(options.projection) - 1);
 }
 
 }  // namespace
@@ -170,16 +175,22 @@ void DeskewOptions::describe(OptionList& list) {
   list.add("crop", crop, "Compute only this part of the output: from and to along z, then y, then x")
       .length({6})
       .at_least(0);
+  list.add("bin", bin, "Average blocks of the output: one factor, or one each for z, y and x")
+      .length({1, 3})
+      .at_least(1);
+  list.add("projection", projection, {"none", "z", "y", "x"}, "Give only the maximum along this axis");
 }
 
 StagePtr deskew(StagePtr input, const DeskewOptions& options) {
   check_options(options);
   check_fill(options.fill, input->layout().dtype);
   const std::vector<int> axes = volume_axes(input->layout(), "deskew");
-  return in_native_type(std::move(input), "deskew", [&](StagePtr native) {
+  StagePtr result = in_native_type(std::move(input), "deskew", [&](StagePtr native) {
     return with_axes_last(std::move(native), axes,
                           [&](const StagePtr& ordered) { return deskew_last_axes(ordered, options); });
   });
+  if (options.projection == DeskewProjection::kNone) return result;
+  return without_axis(result, axes[static_cast<size_t>(options.projection) - 1]);
 }
 
 Image deskew(const Image& image, const DeskewOptions& options, const Execution& execution) {

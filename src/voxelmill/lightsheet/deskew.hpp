@@ -9,6 +9,7 @@ namespace voxelmill {
 class OptionList;
 
 enum class SkewAxis { kY, kX };
+enum class DeskewProjection { kNone, kZ, kY, kX };
 
 struct DeskewOptions {
   std::optional<double> angle_deg;
@@ -19,6 +20,8 @@ struct DeskewOptions {
   bool reverse = false;
   double fill = 0;
   Shape crop;
+  Shape bin{1};
+  DeskewProjection projection = DeskewProjection::kNone;
 
   void describe(OptionList& list);
 };
@@ -35,6 +38,7 @@ struct DeskewOptions {
 ///
 /// The type is kept. Positions are exact to 1e-6 pixels plus 1.5e-7 steps at any size, and do not depend on tiles or
 /// crops.
+/// The crop, the binning and the projection follow in that order; a projection has no axis of its own.
 StagePtr deskew(StagePtr input, const DeskewOptions& options);
 Image deskew(const Image& image, const DeskewOptions& options, const Execution& execution = {});
 

@@ -88,6 +88,36 @@ def test_a_crop_is_part_of_the_whole(device, layout):
         assert np.array_equal(part, whole[slice(*z), slice(*y), slice(*x)])
 
 
+@pytest.mark.parametrize("dtype", [np.int16, np.float32])
+@pytest.mark.parametrize("shape", [pytest.param((2, 3, 9, 5), marks=pytest.mark.small), (2, 300, 70, 9)])
+def test_binning_and_projections(device, dtype, shape):
+    image, scan = (
+        vm.Image(noise(shape, dtype), "CZYX"),
+        {**SCAN, "device": device, "fill": np.nan if dtype == np.float32 else -9},
+    )
+    whole = vm.deskew(image, **scan).data
+    z, y, x = np.array(whole.shape[1:]) // (2, 3, 2)
+    binned = vm.deskew(image, **scan, bin=(2, 3, 2))
+    exact = whole[:, : 2 * z, : 3 * y, : 2 * x].reshape(2, z, 2, y, 3, x, 2).mean((2, 4, 6), float)
+    assert_close(np.nan_to_num(binned.data), np.nan_to_num(exact), dtype)
+    assert binned.voxel_size_um == pytest.approx({"Z": 0.208, "Y": 0.312, "X": 0.208})
+    for axis, letter in enumerate("zyx", 1):
+        projected = vm.deskew(image, **scan, projection=letter, memory="500K")
+        assert projected.axes == "CZYX".replace(letter.upper(), "")
+        np.testing.assert_array_equal(projected.data, np.fmax.reduce(whole, axis))
+
+
+@pytest.mark.parametrize("letter", "zyx")
+def test_a_projection_from_file_to_file(tmp_path, letter):
+    image = vm.Image(noise((20, 2, 30, 40), np.uint16), "ZCYX", {"X": 0.1, "Y": 0.1, "Z": 0.3})
+    vm.write(tmp_path / "raw.tif", image)
+    command(
+        "deskew", tmp_path / "raw.tif", tmp_path / "look.tif", "--angle-deg", 30, "--projection", letter, "--bin", 2
+    )
+    exact = vm.deskew(image, 30, bin=2).data.max("zcyx".index(letter))
+    assert np.array_equal(vm.read(tmp_path / "look.tif").data, exact)
+
+
 def test_a_crop_reads_only_what_it_needs():
     # A broadcast of 16 TB costs nothing until it is read.
     raw = np.broadcast_to(np.uint16(7), (20000, 20000, 20000))
@@ -176,6 +206,8 @@ def test_rotation_stands_a_bead_column_upright(device):
         ({"pixel_size_um": None}, "pixel_size_um"),
         ({"pixel_size_um": 0}, "pixel_size_um"),
         ({"skew": "z"}, "skew"),
+        ({"bin": 50}, "bin"),
+        ({"bin": 0}, "bin"),
         ({"fill": np.nan}, "fill"),
         ({"fill": -1}, "fill"),
         ({"crop": (0, 1, 0, 999, 0, 1)}, "crop"),

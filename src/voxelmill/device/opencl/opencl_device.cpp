@@ -7,6 +7,7 @@
 #include "voxelmill/core/pool.hpp"
 #include "voxelmill/core/text.hpp"
 #include "voxelmill/device/backend.hpp"
+#include "voxelmill/device/dialect.hpp"
 #include "voxelmill/device/disk_cache.hpp"
 
 namespace voxelmill {
@@ -146,7 +147,7 @@ cl_program OpenClDevice::build_source(const std::string& name, const std::string
   std::string log(size, '\0');
   api().clGetProgramBuildInfo(program, id_, CL_PROGRAM_BUILD_LOG, size, log.data(), nullptr);
   api().clReleaseProgram(program);
-  fail(ErrorCode::kCompile, "{} does not compile for {}:\n{}", name, info().id, log.c_str());
+  fail(ErrorCode::kCompile, "{} does not compile for {}:\n{}", name, info().id, with_source_lines(log.c_str(), text));
 }
 
 void OpenClDevice::build(const std::string& text, Program& program) {
