@@ -28,7 +28,8 @@ class FilteredBackprojection : public tomo::Reconstruction {
     const int64_t values = slab.rows * setup().geometry.views() * span_.count;
     // The CPU keeps a cone's filtered views in a second order too.
     return {(setup().is_cone() ? 8 : 4) * values + RampFilter::scratch_bytes(setup(), options_, slab),
-            setup().pass_seconds(slab.slices) / 3 + 5e-9 * static_cast<double>(values)};
+            setup().pass_seconds(setup().is_cone() ? smeared_slices(slab) : slab.slices) / 3 +
+                5e-9 * static_cast<double>(values)};
   }
 
   void reconstruct(Queue& queue, const Slab& slab, const Array& sinogram, const Array& volume) const override {

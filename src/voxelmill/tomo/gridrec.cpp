@@ -27,7 +27,7 @@ struct Passes : Pointwise {
 #include "voxelmill/tomo/gridrec.kernel"
 };
 
-/// Slices gridded at once on a GPU, so that the slow cells near the origin hide behind the others' work.
+/// Slices gridded at once on a GPU, so that the slower cells hide behind the others' work.
 constexpr int64_t kBatch = 4;
 
 Complex turn(double cycles) { return Complex(std::polar(1.0, 2 * pi * cycles)); }
@@ -99,8 +99,10 @@ class Gridding : public tomo::Reconstruction {
 
   void set_up(Queue& queue, const Execution&) override {
     const Geometry& geometry = setup().geometry;
-    tables_ = std::make_unique<Tables>(Tables{RampFilter(queue, setup(), options_, span_),
-                                              Axis(queue, setup().width, side_), Axis(queue, setup().height, side_)});
+    const Axis across(queue, setup().width, side_);
+    tables_ =
+        std::make_unique<Tables>(Tables{RampFilter(queue, setup(), options_, span_), across,
+                                        setup().height == setup().width ? across : Axis(queue, setup().height, side_)});
     // sinc² is the spectrum of the linear interpolation that fbp does.
     std::vector<Complex> gains(last() + 1);
     for (int m = 0; m <= last(); ++m) {
@@ -182,11 +184,26 @@ class Gridding : public tomo::Reconstruction {
                     static_cast<int>(to - side_ / 2));
       });
     }
-    queue.launch(queue.kernel("tomo/gridrec_gather", "gather_spectra"),
-                 Grid::of_groups({ceil_div(side_ / 2 + 1, 32), cells.shape(0), 2 * ceil_div(side_ / 2, 8)}, {256}),
-                 {rows, cells, tables_->lines, tables_->line_views, tables_->sector_starts, tables_->x.phases,
-                  tables_->y.phases, spectra.shape(0), tables_->sector_starts.count(), side_, last(),
-                  last() * cells_per_sample() + 3, view_stride});
+    const auto views = static_cast<int>(spectra.shape(0)), side = static_cast<int>(side_);
+    const struct {
+      int64_t view_stride;
+      int views, sectors, side, last, near;
+      float farthest;
+    } polar{view_stride,
+            views,
+            static_cast<int>(tables_->sector_starts.count()),
+            side,
+            last(),
+            std::clamp(views / 48, 2, side / 2),
+            static_cast<float>(last() * cells_per_sample() + 3)};
+    for (const bool near : {true, false}) {
+      queue.launch(
+          queue.kernel("tomo/gridrec_gather", "gather_spectra", {{"NEAR", near}}),
+          near ? Grid::of_groups({polar.near, cells.shape(0), 2 * polar.near - 1}, {64})
+               : Grid::of_groups({ceil_div(side_ / 2 + 1, 32), cells.shape(0), 2 * ceil_div(side_ / 2, 8)}, {256}),
+          {rows, cells, tables_->lines, tables_->line_views, tables_->sector_starts, tables_->x.phases,
+           tables_->y.phases, Bytes(polar)});
+    }
   }
 
   void reconstruct(Queue& queue, const Slab& slab, const Array& sinogram, const Array& volume) const override {

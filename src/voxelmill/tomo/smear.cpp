@@ -13,7 +13,7 @@ struct Transposed : Pointwise {
 #include "voxelmill/tomo/smear_transposed.kernel"
 };
 
-constexpr int kConeRun = 16;  // As in smear_cone.kernel.
+constexpr int kConeRun = 32;  // As in smear_cone.kernel.
 
 Lattice lattice_of(const Setup& setup, const Slab& slab, Span span) {
   Lattice lattice = setup.lattice(slab);
@@ -55,6 +55,10 @@ Span smear_span(const Setup& setup) {
   return {first, static_cast<int>(std::ceil(center + reach)) + 2 - first};
 }
 
+int64_t smeared_slices(const Slab& slab) {
+  return round_up(slab.first_slice + slab.slices, kConeRun) - slab.first_slice / kConeRun * kConeRun;
+}
+
 void smear(Queue& queue, const Setup& setup, const Slab& slab, Span span, const Array& filtered, const Array& volume) {
   const Lattice lattice = lattice_of(setup, slab, span);
   const std::vector<float> views = setup.view_table(setup.all_views());
@@ -65,7 +69,7 @@ void smear(Queue& queue, const Setup& setup, const Slab& slab, Span span, const 
     return smear_cone_on_cpu({lattice, views.data(), by_rows.data<float>(), volume.data<float>()});
   }
   if (setup.is_cone()) {
-    const int64_t runs = ceil_div(slab.first_slice + slab.slices, kConeRun) - slab.first_slice / kConeRun;
+    const int64_t runs = smeared_slices(slab) / kConeRun;
     return queue.launch(queue.kernel("tomo/smear_cone", "smear_cone"),
                         Grid::of_groups({ceil_div(setup.width, 16), ceil_div(setup.height, 16), runs}, {256}),
                         {filtered, volume, queue.upload(views), Bytes(lattice)});
