@@ -16,7 +16,7 @@
 namespace voxelmill {
 namespace {
 
-/// How many whole frames phase retrieval takes at once. It needs several times their size.
+/// How many frames phase retrieval takes at once. It needs several times their size.
 int64_t phase_batch(const Shape& scan, const Execution& execution) {
   constexpr int64_t kMostBytes = 16 << 20;
   const int64_t bytes = execution.memory_bytes > 0 ? std::min(execution.memory_bytes / 64, kMostBytes) : kMostBytes;

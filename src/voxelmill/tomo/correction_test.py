@@ -109,6 +109,7 @@ def check_paganin(device, shape, distance_mm):
 
 def test_paganin_undoes_propagation(device):
     check_paganin(device, (37, 50), 30)
+    check_paganin(device, (198, 31), 5)
 
 
 @pytest.mark.small
@@ -125,6 +126,10 @@ def test_paganin_does_not_wrap_around():
 
 
 def test_tiles_equal_the_whole(device):
+    frames, phase = noise((2, 500, 30)) + 0.1, (100, 20, 5, 2)
+    assert np.array_equal(
+        vm.paganin(frames, *phase, device=device, memory="100K"), vm.paganin(frames, *phase, device=device)
+    )
     counts = ndimage.uniform_filter(noise((40, 30, 50)), 2) + (noise((40, 30, 50), seed=1) > 0.99)
     for function, options in (
         (vm.attenuation, {"flat": noise((2, 30, 50)) + 1, "flat_at": [0, 39]}),

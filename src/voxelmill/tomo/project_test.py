@@ -17,7 +17,7 @@ CASES = {
     "fan": (vm.FanBeam(ANGLES, 139, center=71.4, tilt_deg=-3, **FAR), (67, 40), 1, 1),
     "wide fan": (vm.FanBeam(ANGLES, 75, source_axis=32, axis_detector=0, bin_size=1.2), (37, 39), 1, 1),
     "cone": (vm.ConeBeam(ANGLES[3:7], 37, 12, center=5.2, center_row=20.3, **FAR), (35, 7, 9), 1, 1),
-    "coarse cone": (vm.ConeBeam(ANGLES[3:7], 6, 7, bin_size=3, **FAR), (11, 12, 9), 1, 2),
+    "coarse cone": (vm.ConeBeam(ANGLES[3:7], 6, 7, bin_size=4, **FAR), (11, 12, 9), 1, 3),
 }
 
 
