@@ -126,8 +126,8 @@ Image elementwise(std::string_view expression, const std::vector<Operand>& opera
     }
   }
   require(!arrays.empty(), "elementwise needs an array among its operands");
-  std::ranges::stable_partition(arrays,
-                                [&](const Operand* one) { return std::get<Image>(one->value).data.shape() == shape; });
+  std::stable_partition(arrays.begin(), arrays.end(),
+                        [&](const Operand* one) { return std::get<Image>(one->value).data.shape() == shape; });
 
   std::vector<StagePtr> stages;
   Device* holder = nullptr;

@@ -120,6 +120,7 @@ using Address = unsigned long long;
   X(kFloat, CU_AD_FORMAT_FLOAT, 32)                                             \
   X(kNoTiming, CU_EVENT_DISABLE_TIMING, 2)
 
+// NOLINTNEXTLINE(bugprone-macro-parentheses)
 #define VOXELMILL_DECLARE(ours, theirs, value) constexpr int ours = value;
 VOXELMILL_CUDA_CONSTANTS(VOXELMILL_DECLARE)
 #undef VOXELMILL_DECLARE
