@@ -151,6 +151,9 @@ cl_program OpenClDevice::build_source(const std::string& name, const std::string
 }
 
 void OpenClDevice::build(const std::string& text, Program& program) {
+  // Drivers' compilers have global state of their own.
+  static std::mutex compiling;
+  const std::lock_guard lock(compiling);
   // CPU drivers keep a cache of their own, and asking them for a binary compiles every kernel a second time.
   const DiskCache cache = info().is_gpu ? DiskCache::standard() : DiskCache("");
   const std::string key = fmt::format("{}\n{}\n{}\n{}", info().name, info().detail, kBuildFlags, text);
