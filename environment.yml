@@ -46,6 +46,7 @@ dependencies:
   - pytest-xdist
   - scikit-image
   - scipy
+  - silx-base
   - tifffile
   - hdf5plugin
   - dask

@@ -61,7 +61,7 @@ def filter_jobs(device: str, xp: Any) -> Iterator[Job]:
     check = in_corner(ndimage.gaussian_filter(part.astype(float), 2, mode="nearest"), 1e-3)
     yield Job(f"gaussian, {side}², sigma 2", partial(vm.gaussian, image, 2, device=device), check, peers)
 
-    for size in (3, 5) if hasattr(vm, "median") else ():
+    for size in (3, 5):
         peers = (
             {"CuPy": partial(cupyx.median_filter, image, size)}
             if on_card
@@ -118,8 +118,6 @@ def feature_jobs(device: str, xp: Any) -> Iterator[Job]:
         {"OpenCV": partial(cv2.BFMatcher().knnMatch, *descriptors, 2)},
     )
 
-    if not hasattr(vm, "align"):
-        return
     shifts = [(i % 9, i % 7) for i in range(64 if on_card else 8)]
     stack = np.array([np.roll(10 * pixels.astype(np.uint16), shift, (0, 1)) for shift in shifts])
     stack += rng.integers(0, 120, stack.shape, np.uint16)

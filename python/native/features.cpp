@@ -1,6 +1,7 @@
 #include "bindings.hpp"
 #include "voxelmill/features/match.hpp"
 #include "voxelmill/features/sift.hpp"
+#include "voxelmill/io/file.hpp"
 
 namespace voxelmill::python {
 namespace {
@@ -19,7 +20,14 @@ Array match_keypoints(const Array& first, const Array& second, const nb::dict& k
   return pairs;
 }
 
+void write_text(const nb::bytes& path, std::string_view text, bool overwrite) {
+  PendingFile file(path_from(path), overwrite);
+  file.write(0, text);
+  file.commit();
+}
+
 const Bindings kBindings([](nb::module_& module) {
+  module.def("write_text", write_text, "path"_a, "text"_a, "overwrite"_a);
   module.def("sift", find_keypoints, "image"_a, "options"_a, "call"_a);
   module.def("match", match_keypoints, "first"_a, "second"_a, "options"_a, "call"_a);
 });

@@ -12,6 +12,8 @@ from ._devices import Device as Device
 from ._devices import auto_device as auto_device
 from ._devices import devices as devices
 from ._devices import release_memory as release_memory
+from ._drawing import draw_keypoints as draw_keypoints
+from ._drawing import draw_matches as draw_matches
 from ._errors import ArgumentError as ArgumentError
 from ._errors import CompileError as CompileError
 from ._errors import DeviceError as DeviceError
@@ -25,6 +27,7 @@ from ._features import KEYPOINT as KEYPOINT
 from ._features import Keypoints as Keypoints
 from ._features import match as match
 from ._features import sift as sift
+from ._features import write_matches as write_matches
 from ._files import read as read
 from ._files import read_angles as read_angles
 from ._files import write as write
@@ -44,6 +47,8 @@ from ._native import version as _version
 from ._operations import *  # noqa: F403
 from ._pipeline import Pipeline as Pipeline
 from ._pipeline import open as open
+from ._statistics import Statistics as Statistics
+from ._statistics import statistics as statistics
 from ._texture import OpenGLTexture as OpenGLTexture
 from ._texture import PendingDownload as PendingDownload
 from ._texture import Texture as Texture

@@ -1,5 +1,6 @@
 """SIFT keypoints and their matches."""
 
+import os
 import sys
 from collections.abc import Sequence
 from typing import Any
@@ -50,7 +51,7 @@ class Keypoints:
 
     def numpy(self) -> Any:
         """The keypoints on the host, as a structured array."""
-        host = self.records.cpu().numpy() if hasattr(self.records, "data_ptr") else self.records.get()
+        host = on_host(self.records)
         return np.ascontiguousarray(host).view(KEYPOINT)[:, 0]
 
     def __repr__(self) -> str:
@@ -142,3 +143,25 @@ def match(
     one, other = _records(first, "first"), _records(second, "second")
     options = plain_options(ratio=ratio, cross_check=cross_check, metric=metric)
     return one.wrap(_native.match(one.array, other.array, options, make_call(device, None, threads, one.stream)))
+
+
+def on_host(value: Any) -> Any:
+    """Keypoints, or an array of any library, as a NumPy array."""
+    if isinstance(value, Keypoints):
+        return value.numpy()
+    return np.asarray(value.cpu() if hasattr(value, "cpu") else value.get() if hasattr(value, "get") else value)
+
+
+def write_matches(
+    path: str | os.PathLike[str], first: Any, second: Any, pairs: Any, *, overwrite: bool = False
+) -> None:
+    """Write a CSV row for each of the `pairs` that `match` returned: both indices, places, scales and angles.
+
+    Keypoints themselves are a plain structured array, which numpy.save and numpy.load keep whole.
+    """
+    indices, fields = on_host(pairs), Keypoints.fields[:4]
+    columns = {"first": indices[:, 0], "second": indices[:, 1]}
+    for side, keypoints in (("first", first), ("second", second)):
+        columns |= {f"{side}_{field}": on_host(keypoints)[field][columns[side]] for field in fields}
+    rows = [columns, *zip(*columns.values(), strict=True)]
+    _native.write_text(os.fsencode(path), "".join(",".join(map(str, row)) + "\n" for row in rows), overwrite)

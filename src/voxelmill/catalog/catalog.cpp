@@ -16,7 +16,14 @@ StagePtr Operation::build_from_file(const ReadOptions& reading, Context& context
 void Operation::set(std::string_view name, const Value& value) const {
   const Option& option = list_.find(name);
   const auto* path = std::get_if<std::string>(&value);
-  option.set(option.kind == OptionKind::kImage && path != nullptr ? read(*path, {}, {.device = "cpu"}) : value);
+  if (option.kind != OptionKind::kImage) return option.set(value);
+  // A number stands for an image of that value everywhere.
+  if (const std::optional<double> number = parse_number(to_text(value))) {
+    const Array scalar = Array::empty(DType::kF64, {});
+    *scalar.data<double>() = *number;
+    return option.set(Image(scalar));
+  }
+  option.set(path != nullptr ? read(*path, {}, {.device = "cpu"}) : value);
 }
 
 std::string Operation::settings() const {

@@ -58,5 +58,6 @@ std::vector<Command> operation_commands();
 Command devices_command();
 Command info_command();
 Command run_command();
+Command statistics_command();
 
 }  // namespace voxelmill::cli

@@ -17,6 +17,7 @@ constexpr int kWrongUsage = 2;
 
 std::vector<Command> all_commands() {
   std::vector<Command> commands = operation_commands();
+  commands.push_back(statistics_command());
   commands.push_back(run_command());
   commands.push_back(info_command());
   commands.push_back(devices_command());

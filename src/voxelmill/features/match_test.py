@@ -54,3 +54,16 @@ def test_strided_keypoints(device):
 def test_other_arrays_are_refused():
     with pytest.raises(vm.ArgumentError, match="first must be keypoints"):
         vm.match(np.zeros((4, 128), np.uint8), related_sets(4, 4)[1])
+
+
+def test_matches_are_saved_and_drawn(tmp_path):
+    first, second = np.zeros(2, vm.KEYPOINT), np.zeros(1, vm.KEYPOINT)
+    first[1], second[0] = (10, 12, 3, 90, 0), (5.25, 12, 2, 0, 0)
+    vm.write_matches(tmp_path / "m.csv", first, second, [[1, 0]])
+    row = np.genfromtxt(tmp_path / "m.csv", delimiter=",", names=True)
+    assert (row["first"], row["first_angle"], row["second_x"]) == (1, 90, 5.25)
+    blank = np.zeros((30, 20))
+    lines = vm.draw_matches(blank, first, blank[:25], second, [[1, 0]]).data.any(-1)
+    assert np.argwhere(lines).tolist() == [[12, x] for x in range(10, 26)]
+    marks = vm.draw_keypoints(blank, first[1:]).data.any(-1)
+    assert (marks[12:19, 10].all(), marks[12, 4], marks[9, 10]) == (True, True, False)

@@ -144,14 +144,19 @@ StagePtr gaussian(StagePtr input, const GaussianOptions& options) {
   require(options.sigma.size() == 1 || options.sigma.size() == axes,
           "sigma has {} values; give one, or two for (y, x), or three for (z, y, x) with volume set",
           options.sigma.size());
-  WindowFilter filter{.name = "gaussian", .scratch_bytes_per_element = options.volume ? 12 : 0};
-  std::vector<Weights> weights;
-  for (size_t axis = 0; axis < axes; ++axis) {
-    weights.push_back(gaussian_weights(options.sigma[axis % options.sigma.size()]));
-    filter.halo.push_back(radius_of(weights.back()));
-    filter.nanoseconds_per_element += 0.05 * radius_of(weights.back());
-    if (radius_of(weights.back()) > kFusedRadius) filter.scratch_bytes_per_element |= 4;
+  std::vector<Weights> weights(axes);
+  for (size_t axis = 0; axis < axes; ++axis)
+    weights[axis] = gaussian_weights(options.sigma[axis % options.sigma.size()]);
+  return separable_filter(std::move(input), "gaussian", std::move(weights));
+}
+
+StagePtr separable_filter(StagePtr input, std::string name, std::vector<Weights> weights) {
+  WindowFilter filter{.name = std::move(name), .scratch_bytes_per_element = weights.size() == 3 ? 8 : 0};
+  for (const Weights& along : weights) {
+    filter.halo.push_back(radius_of(along));
+    filter.nanoseconds_per_element += 0.05 * radius_of(along);
   }
+  if (*std::max_element(filter.halo.begin(), filter.halo.end()) > kFusedRadius) filter.scratch_bytes_per_element += 4;
   filter.run = [weights = std::move(weights)](Queue& queue, const Array& in, const Array& out) {
     if (in.ndim() == 3) return blur_frames(queue, in, out, weights[0], weights[1]);
     const Shape columns{in.shape(0), in.shape(1), -1}, frames{-1, in.shape(2), in.shape(3)};

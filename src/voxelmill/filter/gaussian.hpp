@@ -22,6 +22,8 @@ Image gaussian(const Image& image, const GaussianOptions& options, const Executi
 
 /// The weights at distances 0, 1, ... up to floor(cut_sigmas · σ + 0.5), normalised over both sides.
 std::vector<float> gaussian_weights(double sigma, double cut_sigmas = 4);
+/// Any symmetric separable filter, by its weights at distances 0, 1, ... along (y, x) or (z, y, x).
+StagePtr separable_filter(StagePtr input, std::string name, std::vector<std::vector<float>> weights);
 /// Blurs frames of shape (n, y, x) with symmetric weights. The arrays may differ in their native types.
 void blur_frames(Queue& queue, const Array& in, const Array& out, const std::vector<float>& weights_y,
                  const std::vector<float>& weights_x);

@@ -1,0 +1,1 @@
+"""Stand-ins for other libraries, for scripts that were written against them."""

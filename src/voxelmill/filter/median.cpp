@@ -1,0 +1,106 @@
+#include "voxelmill/filter/median.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "voxelmill/core/options.hpp"
+#include "voxelmill/core/parallel.hpp"
+#include "voxelmill/device/cpu/rows.hpp"
+#include "voxelmill/device/queue.hpp"
+#include "voxelmill/filter/median_simd.hpp"
+#include "voxelmill/filter/tile.hpp"
+#include "voxelmill/pixel/arithmetic.hpp"
+#include "voxelmill/stream/cast.hpp"
+#include "voxelmill/stream/window.hpp"
+
+namespace voxelmill {
+namespace {
+
+/// For arrays of shape (n, z, y, x).
+void select_on_cpu(const Array& in, const Array& out, int radius_z, int radius) {
+  const int64_t depth = in.shape(1), height = in.shape(2), width = in.shape(3), size = size_of(in.dtype());
+  const int64_t side = 2 * radius + 1, rows = side * (2 * radius_z + 1), strips = ceil_div(width, 256);
+  parallel_for(in.count() / width * strips, 1, [&](int64_t piece, int64_t) {
+    const int64_t row = piece / strips, left = piece % strips * 256, count = std::min<int64_t>(256, width - left),
+                  pitch = count + 2 * radius;
+    const int64_t y = row % height, z = row / height % depth;
+    std::vector<float> lines(rows * pitch), window(rows * side), results(count);
+    for (int64_t k = 0; k < rows; ++k) {
+      const int64_t plane = std::clamp<int64_t>(z + k / side - radius_z, 0, depth - 1) - z;
+      const int64_t source = row + plane * height + std::clamp<int64_t>(y + k % side - radius, 0, height - 1) - y;
+      load_row_clamped(in.data() + source * width * size, in.dtype(), width, left - radius, &lines[k * pitch], pitch);
+    }
+    std::replace_if(
+        lines.begin(), lines.end(), [](float value) { return std::isnan(value); }, INFINITY);
+    const auto middle = window.begin() + std::ssize(window) / 2;
+    for (int64_t x = 0; x < count; ++x) {
+      for (int64_t k = 0; k < rows; ++k) std::copy_n(&lines[k * pitch + x], side, &window[k * side]);
+      std::nth_element(window.begin(), middle, window.end());
+      results[x] = *middle;
+    }
+    store_row(results.data(), out.data() + (row * width + left) * size, out.dtype(), count);
+  });
+}
+
+void take_medians(Queue& queue, const Array& in, const Array& out, int radius) {
+  const int64_t height = in.shape(-2), width = in.shape(-1);
+  if (in.ndim() == 3 && radius <= 2) {
+    if (!queue.on_cpu()) {
+      return queue.launch(
+          queue.kernel("filter/median", "median_tiles", {{"T", in.dtype()}, {"RADIUS", radius}, {"TILE_ROWS", 32}}),
+          tile_grid(in, 32), {in, out, height, width, rows_are_wide(in, out)});
+    }
+    const int64_t bands = ceil_div(height, 64);
+    return parallel_for(in.shape(0) * bands, 1, [&](int64_t piece, int64_t) {
+      median_rows(in[piece / bands], out[piece / bands], radius, piece % bands * 64,
+                  std::min(piece % bands * 64 + 64, height));
+    });
+  }
+  const Shape shape{in.shape(0), in.ndim() == 4 ? in.shape(1) : 1, height, width};
+  const int radius_z = in.ndim() == 4 ? radius : 0;
+  if (queue.on_cpu()) return select_on_cpu(in.reshape(shape), out.reshape(shape), radius_z, radius);
+  queue.launch(queue.kernel("filter/median", "median_any",
+                            {{"T", in.dtype()}, {"OFFSET", in.dtype() == DType::kI16 ? 32768 : 0}}),
+               Grid::cover({in.count()}, {256}), {in, out, shape[1], height, width, in.count(), radius_z, radius});
+}
+
+WindowFilter window_of(const char* name, const RadiusOptions& options) {
+  WindowFilter filter{.name = name, .halo = Shape(options.volume ? 3 : 2, options.radius)};
+  filter.nanoseconds_per_element =
+      (options.volume || options.radius > 2 ? 8 : 0.1) * std::pow(2 * options.radius + 1, filter.halo.size());
+  return filter;
+}
+
+}  // namespace
+
+void OutlierOptions::describe(OptionList& list) {
+  list.add("threshold", threshold, "How far from the median a pixel may lie").at_least(0).required();
+  window.describe(list);
+  list.add("which", which, {"bright", "dark", "both"}, "Which outliers to replace");
+}
+
+StagePtr median(StagePtr input, const RadiusOptions& options) {
+  check_options(options);
+  WindowFilter filter = window_of("median", options);
+  filter.run = [radius = options.radius](Queue& queue, const Array& in, const Array& out) {
+    take_medians(queue, in, out, radius);
+  };
+  return apply_filter(std::move(input), std::move(filter));
+}
+
+StagePtr remove_outliers(StagePtr input, const OutlierOptions& options) {
+  check_options(options);
+  const auto limit = static_cast<float>(*options.threshold);
+  const Combination how{Formula::kOutlier, options.which == Outliers::kDark ? INFINITY : limit,
+                        options.which == Outliers::kBright ? INFINITY : limit};
+  WindowFilter filter = window_of("remove_outliers", options.window);
+  filter.scratch_bytes_per_element = 8;
+  filter.run = [how, radius = options.window.radius](Queue& queue, const Array& in, const Array& out) {
+    const Array medians = queue.empty(in.dtype(), in.shape());
+    take_medians(queue, in, medians, radius);
+    combine(queue, how, in, resident_as(queue, medians, DType::kF32), {}, out);
+  };
+  return apply_filter(std::move(input), std::move(filter));
+}
+
+}  // namespace voxelmill

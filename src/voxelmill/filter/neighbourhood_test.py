@@ -1,0 +1,80 @@
+import numpy as np
+import pytest
+from scipy import ndimage
+
+import voxelmill as vm
+from support.samples import NATIVE_TYPES, assert_close, noise
+
+RANKS = {"median": ndimage.median_filter, "erode": ndimage.minimum_filter, "dilate": ndimage.maximum_filter}
+
+
+@pytest.mark.parametrize("name", RANKS)
+@pytest.mark.parametrize("radius", [1, 2, 4])
+@pytest.mark.parametrize(
+    ("shape", "dtype"), [((1, 1), np.uint8), ((2, 3), np.float32), ((67, 513), np.float32), ((35, 132), np.int16)]
+)
+def test_rank_filters_are_exact(device, name, radius, shape, dtype):
+    image = noise(shape, dtype) - dtype(0.5)
+    assert np.array_equal(
+        getattr(vm, name)(image, radius, device=device), RANKS[name](image, 2 * radius + 1, mode="nearest")
+    )
+
+
+@pytest.mark.small
+@pytest.mark.parametrize("name", RANKS)
+@pytest.mark.parametrize("volume", [False, True])
+def test_small_stacks_and_volumes(device, name, volume):
+    stack = noise((3, 4, 5), np.uint8)
+    expected = RANKS[name](stack, (3 if volume else 1, 3, 3), mode="nearest")
+    assert np.array_equal(getattr(vm, name)(stack, 1, volume, device=device), expected)
+
+
+@pytest.mark.parametrize("radius", [1, 2, 4])
+def test_nan_counts_as_high_in_a_median(device, radius):
+    image = noise((20, 40))
+    image[image < 0.1] = np.nan
+    expected = ndimage.median_filter(np.where(np.isnan(image), np.inf, image), 2 * radius + 1, mode="nearest")
+    assert np.array_equal(vm.median(image, radius, device=device), expected)
+
+
+@pytest.mark.parametrize("window", [(3, 7), (3, 1, 5)])
+def test_any_mask_or_kernel(device, window):
+    volume, kernel = noise((4, 19, 33)), noise(window, seed=1) - 0.3
+    full = kernel.reshape(-1, *window[-2:])
+    assert np.array_equal(
+        vm.dilate(volume, mask=kernel > 0, device=device),
+        ndimage.maximum_filter(volume, footprint=full > 0, mode="nearest"),
+    )
+    for flip, reference in ((False, ndimage.correlate), (True, ndimage.convolve)):
+        assert_close(
+            vm.convolve(volume, kernel, flip, device=device),
+            reference(volume.astype(float), full, mode="nearest"),
+            np.float32,
+        )
+
+
+@pytest.mark.parametrize("dtype", NATIVE_TYPES[1::2])
+def test_box_and_binomial(device, dtype):
+    volume = noise((5, 19, 33), dtype)
+    exact = volume.astype(float)
+    assert_close(vm.box(volume, 5, True, device=device), ndimage.uniform_filter(exact, 11, mode="nearest"), dtype)
+    weights = np.array([1, 4, 6, 4, 1]) / 16
+    assert_close(
+        vm.binomial(volume, 2, device=device),
+        ndimage.correlate(exact, np.outer(weights, weights)[None], mode="nearest"),
+        dtype,
+    )
+
+
+@pytest.mark.parametrize(("which", "signs"), [("bright", [1]), ("dark", [-1]), ("both", [1, -1])])
+def test_outliers(device, which, signs):
+    image = noise((21, 37), np.int16)
+    median = ndimage.median_filter(image, 3, mode="nearest")
+    far = np.any([sign * (image.astype(int) - median) > 9000 for sign in signs], 0)
+    assert np.array_equal(vm.remove_outliers(image, 9000, which=which, device=device), np.where(far, median, image))
+
+
+@pytest.mark.parametrize("kernel", [np.ones((2, 3)), np.ones(3), np.zeros((3, 3)), np.full((3, 3), np.nan)])
+def test_a_bad_kernel_is_named(kernel):
+    with pytest.raises(vm.ArgumentError, match="kernel"):
+        vm.convolve(noise((4, 4)), kernel)
