@@ -10,10 +10,11 @@ import numpy as np
 from image_jobs import feature_jobs, filter_jobs
 from job import Call, median_ms
 from lightsheet_jobs import lightsheet_jobs
+from tomo_jobs import tomo_jobs
 
 import voxelmill as vm
 
-SUBJECTS = {"filters": filter_jobs, "features": feature_jobs, "lightsheet": lightsheet_jobs}
+SUBJECTS = {"filters": filter_jobs, "features": feature_jobs, "lightsheet": lightsheet_jobs, "tomography": tomo_jobs}
 
 
 def copy_rate(xp: Any, wait: Call) -> str:

@@ -132,7 +132,7 @@ BlurredLevel Refiner::blurred(Queue& queue, Pyramid& pyramid, int level, bool is
   const std::vector<float> weights = is_reference ? with_spline_blur(gaussian) : gaussian;
   const Array& pixels = pyramid.level(queue, level);
   // Where noise or coarseness limits precision anyway, the detail near the edge is worth more than the blur's bias.
-  const int64_t margin = level > 0 || sigma > 1.5 ? std::lround(sigma) : std::ssize(weights) - 1;
+  const int64_t margin = sigma_ > 1.5 ? 0 : level > 0 ? std::lround(sigma) : std::ssize(weights) - 1;
   const Shape inner{pixels.shape(0) - 2 * margin, pixels.shape(1) - 2 * margin};
   if (std::min(inner[0], inner[1]) < 8) return {};
   const Array whole = queue.empty(DType::kF32, {1, pixels.shape(0), pixels.shape(1)});

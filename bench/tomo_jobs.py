@@ -1,0 +1,79 @@
+"""Tomography. Results are checked on a disc of value 1, whose projections are known."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+from job import Job, close, host
+from skimage.transform import iradon
+
+import voxelmill as vm
+
+FAN: dict[str, Any] = {"source_axis": 1000, "axis_detector": 500, "bin_size": 1.5}
+
+
+def chords(distances: Any, radius: float) -> Any:
+    return 2 * np.sqrt(np.maximum(radius**2 - distances**2, 0)).astype(np.float32)
+
+
+def centred(count: int) -> Any:
+    return np.arange(count) - (count - 1) / 2
+
+
+def middle_is_one(tolerance: float) -> Any:
+    def check(result: Any) -> None:
+        middle = tuple(slice(max(length // 2 - 8, 0), length // 2 + 8) for length in result.shape)
+        close(host(result[middle]).mean(), 1, tolerance)
+
+    return check
+
+
+def tomo_jobs(device: str, xp: Any) -> Iterator[Job]:
+    if xp is np:
+        angles, sinogram = np.arange(360) / 2, np.tile(chords(centred(512), 200), (360, 1))
+        ours = partial(vm.fbp, sinogram, vm.ParallelBeam(angles, 512), size=512, device=device)
+        yield Job(
+            "FBP, parallel, 512², 360 views",
+            ours,
+            middle_is_one(0.01),
+            {"scikit-image": partial(iradon, sinogram.T, angles)},
+        )
+        return
+
+    def from_axis(offsets: Any) -> Any:
+        return 1000 * 1.5 * offsets / np.hypot(1500, 1.5 * offsets)
+
+    turn, sinogram = np.arange(720) / 2, np.tile(chords(from_axis(centred(768)), 200), (720, 1))
+    fan = {"geometry": vm.FanBeam(turn, 768, **FAN), "size": 512, "device": device}
+    yield Job(
+        "SART, fan, 512², 720 x 768, one sweep, host", partial(vm.sart, sinogram, sweeps=1, **fan), middle_is_one(0.05)
+    )
+    yield Job(
+        "SIRT, the same, 20 iterations, host", partial(vm.sirt, sinogram, iterations=20, **fan), middle_is_one(0.1)
+    )
+
+    parallel, profile = vm.ParallelBeam(np.arange(1800) / 10, 2048), chords(centred(2048), 900)
+    scan = xp.tile(xp.asarray(profile), (1800, 64, 1))
+    yield Job(
+        "FBP, parallel, 2048², 1,800 views, a slice of 64",
+        partial(vm.fbp, scan, parallel, size=2048, device=device),
+        middle_is_one(0.01),
+        count=64,
+    )
+    yield Job(
+        "gridding, the same",
+        partial(vm.gridrec, scan, parallel, size=2048, device=device),
+        middle_is_one(0.01),
+        count=64,
+    )
+    discs = xp.tile(xp.asarray(np.hypot(*np.meshgrid(centred(2048), centred(2048))) < 900, np.float32), (64, 1, 1))
+    yield Job(
+        "projection, the same",
+        partial(vm.project, discs, parallel, device=device),
+        lambda result: close(result[::97, 5, 200:-200] - xp.asarray(profile[200:-200]), 0, 4),
+        count=64,
+    )
+    ball = xp.tile(xp.asarray(chords(from_axis(np.hypot(*np.meshgrid(centred(768), centred(512)))), 200)), (720, 1, 1))
+    ours = partial(vm.fbp, ball, vm.ConeBeam(turn, 512, 768, **FAN), size=(512, 512, 512), device=device)
+    yield Job("FDK, 512³, 720 views of 512x768", ours, middle_is_one(0.01))
