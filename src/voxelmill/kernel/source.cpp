@@ -51,6 +51,25 @@ std::optional<Backend> language_of(const std::string& text) {
        "source has no kernel; begin one with VM_KERNEL void, or with __global__ or __kernel for one backend");
 }
 
+/// Not every compiler gives a line for a call of a function that does not exist, so such calls are found here.
+void check_calls(const std::string& text, const std::string& file, const std::string& name,
+                 const TextureParameter& texture) {
+  // The first five are in the order of TextureKind.
+  constexpr std::array kCalls{"vm_sample1", "vm_sample2",   "vm_sample3", "vm_sample_layer", "vm_sample_cube",
+                              "vm_texel",   "vm_texel_int", "vm_write",   "vm_write_int"};
+  for (size_t i = 0; i < kCalls.size(); ++i) {
+    const std::string_view call = kCalls[i];
+    if (texture.surface ? call.starts_with("vm_write")
+                        : call.starts_with("vm_texel") || i == static_cast<size_t>(texture.kind))
+      continue;
+    for (size_t at = find_word(text, call); at != kNone; at = find_word(text, call, at + 1)) {
+      if (find_word(text, name, at) != text.find_first_not_of("( \t\n", at + call.size())) continue;
+      fail(ErrorCode::kCompile, "{}:{}: {} cannot take '{}', which is a {}", file,
+           1 + std::count(text.data(), text.data() + at, '\n'), call, name, word_of(texture));
+    }
+  }
+}
+
 /// access.kernel and its other half for one texture, under that texture's name.
 std::string access_to(const std::string& name, bool surface, const Defines& defines) {
   std::string text = fmt::format("#define TEX(name) {}_vm_##name\n", name), undo = "#undef TEX\n";
@@ -125,6 +144,7 @@ std::string KernelSource::expanded(const std::vector<Defines>& bindings) const {
   std::map<std::string, std::string> parameters;
   for (const auto& [position, texture] : textures) {
     const std::string& name = signature.parameters[position].name;
+    check_calls(text, file, name, texture);
     const Defines& own = bindings[parameters.size()];
     const auto value = [&](std::string_view macro) { return std::ranges::find(own, macro, &Define::name)->value; };
     head += fmt::format("#define {}_vm_handle VM_IMAGE({}, {})\n", name, value("TEX_ACCESS"), value("TEX_IMAGE"));
