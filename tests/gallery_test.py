@@ -121,7 +121,9 @@ def test_cubemap_prefilter(kernel_device):
 
 def test_molecule(kernel_device):
     module = program("molecule")
-    atoms = module.read_atoms("HETATM    1  O   HOH A   1       4.000  -5.500   6.250  1.00  0.00           O\nEND")
+    atoms = module.read_atoms(
+        "\ufeffHETATM    1  O   HOH A   1       4.000  -5.500   6.250  1.00  0.00           O\nEND"
+    )
     assert atoms.tolist() == [[4, -5.5, 6.25, 1.52]]
     pixels = module.render(atoms, np.full((2048, 2048, 3), 0.8), 64, kernel_device)[..., 0]
     # From two radii away, a sphere's outline is 30° from its centre.

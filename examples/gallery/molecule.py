@@ -64,7 +64,8 @@ def helix(residues: int = 12) -> str:
 
 def read_atoms(text: str) -> Array:
     """(x, y, z, radius) in ångströms, from the first model."""
-    lines = [line for line in text.split("\nENDMDL")[0].splitlines() if line.startswith(("ATOM  ", "HETATM"))]
+    model = text.removeprefix("\ufeff").split("ENDMDL")[0]
+    lines = [line for line in model.splitlines() if line.startswith(("ATOM  ", "HETATM"))]
     radii = [RADII.get(line[76:78].strip() or line[12:14].strip(" 0123456789"), 1.7) for line in lines]
     return np.c_[[[float(line[at : at + 8]) for at in (30, 38, 46)] for line in lines], radii]
 
