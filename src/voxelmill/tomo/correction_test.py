@@ -84,6 +84,12 @@ def test_dead_columns_are_bridged(device):
     assert_near(vm.remove_stripes(sinogram, radius=0, device=device), clean, 0.012)
 
 
+def test_a_column_that_fails_for_part_of_the_scan_is_bridged():
+    sinogram = np.random.default_rng(0).normal(1, 0.01, (400, 60)).astype(np.float32)
+    sinogram[100:160, 31] += 0.08
+    assert np.flatnonzero((vm.remove_stripes(sinogram, radius=0) != sinogram).any(0)).tolist() == [31]
+
+
 def test_rings_go_and_a_clean_scan_is_spared():
     beam, truth, rng = vm.ParallelBeam(np.arange(5000) * 0.036, 150), picture(HEAD, 70, 150), np.random.default_rng(0)
     clean = scan(HEAD, 70, beam) + rng.normal(0, 0.2, (5000, 150))

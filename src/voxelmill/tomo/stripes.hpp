@@ -16,7 +16,7 @@ struct StripeOptions {
 /// Removes the stripes that become rings, from each sinogram of (views, bins) or (views, rows, bins), in float32. After
 /// Vo, Atwood and Drakopoulos (Opt. Express 26, 2018).
 ///
-/// A column is dead if its departure from the median of five bins has a variance, over the views, of five times the
+/// A column is dead if its departure from the median of five bins has a variance, over the views, of 2.5 times the
 /// mean square of most steps from bin to bin within 5 bins. It is interpolated from the nearest live ones. Then each
 /// column is sorted, and 32 of its quantiles are compared with their medians over the radius. These excesses are held
 /// within two median deviations of their own median, which spares the sample's peaks, and subtracted as a piecewise
