@@ -124,6 +124,11 @@ def test_an_unusable_frame_is_flagged(device, name):
         assert np.array_equal(found.matrix, np.eye(3))
 
 
+@pytest.mark.small
+def test_a_blank_reference_is_named(device):
+    assert vm.register(np.ones((65, 67), np.uint8), STILL, device=device).reason == "the reference is blank"
+
+
 @pytest.mark.parametrize("dose", [100, 1e4])
 def test_stripes_do_not_fix_a_shift(device, dose):
     stripes = np.broadcast_to(SCENE[0], (160, 330))
