@@ -24,7 +24,7 @@ def _backdrop(image: Any) -> Picture:
     return np.repeat((255 * gray).astype(np.uint8)[..., None], 3, -1)
 
 
-def _plot(picture: Picture, points: NDArray[np.complex128], index: int) -> None:
+def _plot(picture: Picture, points: NDArray[Any], index: int) -> None:
     x, y = np.rint(points.real).astype(int), np.rint(points.imag).astype(int)
     inside = (x >= 0) & (y >= 0) & (x < picture.shape[1]) & (y < picture.shape[0])
     picture[y[inside], x[inside]] = _COLOURS[index % len(_COLOURS)]

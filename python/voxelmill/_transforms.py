@@ -91,13 +91,11 @@ class Alignment(list[Registration]):
 
 def alignment_from(document: dict[str, Any]) -> Alignment:
     """From the parsed JSON of a transforms file."""
-    frames = [
-        Registration(
-            **{key: math.nan if value is None else value for key, value in entry.items()}
-            | {"matrix": np.array(entry["matrix"], float)}
-        )
-        for entry in document["frames"]
-    ]
+    frames = []
+    for entry in document["frames"]:
+        fields: dict[str, Any] = {key: math.nan if value is None else value for key, value in entry.items()}
+        fields["matrix"] = np.array(entry["matrix"], float)
+        frames.append(Registration(**fields))
     return Alignment(frames, document["frame_shape"], document["canvas_shape"], document["origin"], document["axis"])
 
 

@@ -31,7 +31,7 @@ Rings measure_rings(Queue& queue, const Array& frame) {
   std::vector<Rings> each(patches.shape(0));
   parallel_for(patches.shape(0), 1, [&](int64_t i, int64_t) {
     Spectrum(windowed(patches[i], 0.25)).for_each([&](std::complex<float> value, float k_squared) {
-      const int ring = std::min(static_cast<int>(std::sqrt(k_squared) * (kRings / 3.14159F) + 0.5F), kRings - 1);
+      const int ring = std::min(static_cast<int>(std::lrint(std::sqrt(k_squared) * (kRings / 3.14159F))), kRings - 1);
       each[i].power[ring] += value.real() * value.real() + value.imag() * value.imag();
       each[i].count[ring] += 1;
     });
