@@ -44,7 +44,8 @@ class Hdf5Sink : public Sink {
     check(dataset_);
     describe(options);
     offset_ = static_cast<int64_t>(H5Dget_offset(dataset_));
-    check(H5Fflush(file_, H5F_SCOPE_LOCAL));
+    // The library truncated the file, so ext4 writes all of it out when the library closes it: best while it is empty.
+    if (chunk_.empty()) close();
   }
 
   bool ordered() const override { return !chunk_.empty(); }
@@ -64,14 +65,18 @@ class Hdf5Sink : public Sink {
   }
 
   void commit() override {
-    const Lock lock;
-    dataset_ = {};
-    check(H5Fflush(file_, H5F_SCOPE_LOCAL));
-    file_ = {};
+    if (file_.valid()) close();
     draft_.commit();
   }
 
  private:
+  void close() {
+    const Lock lock;
+    dataset_ = {};
+    check(H5Fflush(file_, H5F_SCOPE_LOCAL));
+    file_ = {};
+  }
+
   void check(int64_t status) const {
     if (status < 0) fail(ErrorCode::kFile, "cannot write {}: {}", draft_.path(), last_error());
   }
