@@ -17,7 +17,7 @@ LAYERS = [
     ["align", "tomo", "lightsheet"],
     ["io"],
     ["catalog"],
-    ["cli"],
+    ["cli", "voxelmill.hpp"],
 ]
 RANK = {folder: rank for rank, folders in enumerate(LAYERS) for folder in folders}
 

@@ -43,7 +43,7 @@ def test_one_script_runs_on_both():
     )
     np.testing.assert_allclose(ours["matrix"], theirs["matrix"], atol=3e-3)
     np.testing.assert_allclose(ours["offset"], theirs["offset"].ravel(), atol=0.3)
-    assert np.abs(ours["result"] - theirs["result"])[20:140, 20:170].mean() < 0.5
+    assert np.abs(ours["result"][20:140, 20:170] - theirs["result"][20:140, 20:170]).mean() < 0.5
 
 
 def test_the_identity_keeps_the_last_row_and_the_margin_is_filled():

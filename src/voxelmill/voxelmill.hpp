@@ -1,0 +1,76 @@
+#pragma once
+// The whole library. Each operation takes a stage and gives a stage, or takes an image in memory and gives an image.
+
+#include "voxelmill/align/align.hpp"
+#include "voxelmill/catalog/pipeline.hpp"
+#include "voxelmill/color/gray.hpp"
+#include "voxelmill/color/spaces.hpp"
+#include "voxelmill/core/error.hpp"
+#include "voxelmill/core/version.hpp"
+#include "voxelmill/device/registry.hpp"
+#include "voxelmill/features/match.hpp"
+#include "voxelmill/features/sift.hpp"
+#include "voxelmill/filter/bilateral.hpp"
+#include "voxelmill/filter/gaussian.hpp"
+#include "voxelmill/filter/median.hpp"
+#include "voxelmill/geometry/sphere.hpp"
+#include "voxelmill/io/transforms.hpp"
+#include "voxelmill/kernel/user_kernel.hpp"
+#include "voxelmill/lightsheet/deconvolve.hpp"
+#include "voxelmill/lightsheet/deskew.hpp"
+#include "voxelmill/pixel/arithmetic.hpp"
+#include "voxelmill/pixel/milc.hpp"
+#include "voxelmill/pixel/resample.hpp"
+#include "voxelmill/pixel/statistics.hpp"
+#include "voxelmill/pixel/take.hpp"
+#include "voxelmill/stream/evaluate.hpp"
+#include "voxelmill/texture/texture.hpp"
+#include "voxelmill/tomo/center.hpp"
+#include "voxelmill/tomo/cgls.hpp"
+#include "voxelmill/tomo/fbp.hpp"
+#include "voxelmill/tomo/project.hpp"
+#include "voxelmill/tomo/sart.hpp"
+#include "voxelmill/tomo/tv.hpp"
+
+namespace voxelmill {
+
+// NOLINTBEGIN(bugprone-macro-parentheses)
+#define VOXELMILL_ON_IMAGES(name, Options)                                                              \
+  inline Image name(const Image& image, const Options& options = {}, const Execution& execution = {}) { \
+    return evaluate(name(stage_of(image), options), execution);                                         \
+  }
+// NOLINTEND(bugprone-macro-parentheses)
+VOXELMILL_ON_IMAGES(add, OperandOptions)
+VOXELMILL_ON_IMAGES(bin, BinOptions)
+VOXELMILL_ON_IMAGES(binomial, RadiusOptions)
+VOXELMILL_ON_IMAGES(blend, BlendOptions)
+VOXELMILL_ON_IMAGES(box, RadiusOptions)
+VOXELMILL_ON_IMAGES(convolve, ConvolveOptions)
+VOXELMILL_ON_IMAGES(crop, CropOptions)
+VOXELMILL_ON_IMAGES(dilate, MorphologyOptions)
+VOXELMILL_ON_IMAGES(erode, MorphologyOptions)
+VOXELMILL_ON_IMAGES(flat_field, FlatFieldOptions)
+VOXELMILL_ON_IMAGES(flip, FlipOptions)
+VOXELMILL_ON_IMAGES(hsv_to_rgb, ColorSpaceOptions)
+VOXELMILL_ON_IMAGES(in_range, InRangeOptions)
+VOXELMILL_ON_IMAGES(invert, InvertOptions)
+VOXELMILL_ON_IMAGES(lab_to_rgb, ColorSpaceOptions)
+VOXELMILL_ON_IMAGES(maximum, OperandOptions)
+VOXELMILL_ON_IMAGES(median, RadiusOptions)
+VOXELMILL_ON_IMAGES(milc_residuals, MilcOptions)
+VOXELMILL_ON_IMAGES(milc_restore, MilcOptions)
+VOXELMILL_ON_IMAGES(minimum, OperandOptions)
+VOXELMILL_ON_IMAGES(pad, PadOptions)
+VOXELMILL_ON_IMAGES(reduce, ReduceOptions)
+VOXELMILL_ON_IMAGES(remove_outliers, OutlierOptions)
+VOXELMILL_ON_IMAGES(resample_sphere, SphereOptions)
+VOXELMILL_ON_IMAGES(rescale, RescaleOptions)
+VOXELMILL_ON_IMAGES(resize, ResizeOptions)
+VOXELMILL_ON_IMAGES(rgb_to_hsv, ColorSpaceOptions)
+VOXELMILL_ON_IMAGES(rgb_to_lab, ColorSpaceOptions)
+VOXELMILL_ON_IMAGES(subtract, OperandOptions)
+VOXELMILL_ON_IMAGES(swap_channels, SwapChannelsOptions)
+VOXELMILL_ON_IMAGES(threshold, ThresholdOptions)
+#undef VOXELMILL_ON_IMAGES
+
+}  // namespace voxelmill
