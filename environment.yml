@@ -51,6 +51,7 @@ dependencies:
   - hdf5plugin
   - dask
   - mrcfile
-  - openexr-python
   - pillow
   - zarr
+  - pip
+  - pip: [OpenEXR]
