@@ -42,15 +42,15 @@ int64_t weigh_bytes(const uint8_t* in, uint8_t* out, Floats red, Floats green, F
   const auto spread = hn::SetTableIndices(kInts, words);
   const Ints first = hn::Load(kInts, picks), second = hn::Add(first, hn::Set(kInts, 1)),
              third = hn::Add(first, hn::Set(kInts, 2));
-  const hn::Rebind<uint8_t, FloatTag> narrow;
   int64_t i = 0;
   for (; i + 2 * kLanes <= count; i += kLanes) {
     const Ints block = hn::TableLookupLanes(hn::BitCast(kInts, hn::LoadU(bytes, in + i * kSamples)), spread);
     Floats sum = hn::Mul(hn::ConvertTo(kFloats, hn::TableLookupBytesOr0(block, first)), red);
     sum = hn::MulAdd(hn::ConvertTo(kFloats, hn::TableLookupBytesOr0(block, second)), green, sum);
     sum = hn::MulAdd(hn::ConvertTo(kFloats, hn::TableLookupBytesOr0(block, third)), blue, sum);
-    hn::StoreU(hn::DemoteTo(narrow, hn::NearestInt(sum)), narrow, out + i);
-    __builtin_prefetch(in + i * kSamples + 2048);
+    store_rounded(sum, out + i);
+    __builtin_prefetch(in + i * kSamples + 4096);
+    __builtin_prefetch(out + i + 2048);
   }
   return i;
 }

@@ -97,29 +97,6 @@ void transform(const FftPlan& plan, float* tile, size_t index, int64_t block, in
 void forward(const FftPlan& plan, float* tile) { transform<false>(plan, tile, 0, plan.length, plan.length); }
 void inverse(const FftPlan& plan, float* tile) { transform<true>(plan, tile, 0, plan.length, plan.length); }
 
-/// to[x · to_pitch + y] = from[y · from_pitch + x].
-void transpose(const float* from, int64_t from_pitch, float* to, int64_t to_pitch, int64_t height, int64_t width) {
-  constexpr hn::FixedTag<float, 4> kFour;
-  for (int64_t y = 0; y < height; y += 4) {
-    int64_t x = 0;
-    for (; y + 4 <= height && x + 4 <= width; x += 4) {
-      const float* source = from + y * from_pitch + x;
-      float* target = to + x * to_pitch + y;
-      const auto a = hn::LoadU(kFour, source), b = hn::LoadU(kFour, source + from_pitch);
-      const auto c = hn::LoadU(kFour, source + 2 * from_pitch), d = hn::LoadU(kFour, source + 3 * from_pitch);
-      const auto ac_low = hn::InterleaveLower(kFour, a, c), ac_high = hn::InterleaveUpper(kFour, a, c);
-      const auto bd_low = hn::InterleaveLower(kFour, b, d), bd_high = hn::InterleaveUpper(kFour, b, d);
-      hn::StoreU(hn::InterleaveLower(kFour, ac_low, bd_low), kFour, target);
-      hn::StoreU(hn::InterleaveUpper(kFour, ac_low, bd_low), kFour, target + to_pitch);
-      hn::StoreU(hn::InterleaveLower(kFour, ac_high, bd_high), kFour, target + 2 * to_pitch);
-      hn::StoreU(hn::InterleaveUpper(kFour, ac_high, bd_high), kFour, target + 3 * to_pitch);
-    }
-    for (; x < width; ++x) {
-      for (int64_t row = y; row < std::min(y + 4, height); ++row) to[x * to_pitch + row] = from[row * from_pitch + x];
-    }
-  }
-}
-
 /// Rows of `width` floats into the lanes of `cells` cells. What they do not fill is zero.
 void load_rows(const float* rows, int64_t pitch, int64_t width, int64_t count, float* tile, int64_t cells) {
   std::fill(tile + (count == kLanes ? width * kLanes : 0), tile + cells * kCell, 0.0F);

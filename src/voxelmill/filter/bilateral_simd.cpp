@@ -10,6 +10,7 @@
 #include <hwy/foreach_target.h>
 
 #include "voxelmill/device/cpu/vector-inl.hpp"
+#include "voxelmill/filter/falloff-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace voxelmill::HWY_NAMESPACE {
@@ -25,25 +26,39 @@ struct Cell {
   float sum[kLanes];
   float weight[kLanes];
 };
+constexpr int64_t kCellFloats = sizeof(Cell) / sizeof(float);
 
-/// Weighs each of `count` cells against the `taps` later ones at `offsets` (in bytes), and adds to the sums of both.
-HWY_NOINLINE void weigh_pairs(Cell* cell, int64_t count, const int64_t* offsets, const float* exponents, int taps) {
-  constexpr int kAtOnce = 4;  // Half a window has 2r(r + 1) taps, a multiple of this.
-  for (const Cell* end = cell + count; cell != end; ++cell) {
+/// One of a pixel's partners: those that come after it in the window, row by row.
+struct Tap {
+  int dx, dy;
+  float exponent;
+  int offset = 0;  ///< In bytes, from the pixel's cell.
+};
+
+/// Half a window has 2r(r + 1) taps, a multiple of this.
+constexpr int kTapsAtOnce = 4;
+
+/// Weighs each of `count` cells against its partners at the first `used` taps or a few more, and adds to both sums.
+/// Meanwhile the rows at `next_in` and `next_out` are drawn into the cache.
+HWY_NOINLINE void weigh_pairs(Cell* cell, int64_t count, const Tap* taps, int64_t used, const std::byte* next_in,
+                              const std::byte* next_out) {
+  for (int64_t i = 0; i < count; ++i, ++cell) {
+    __builtin_prefetch(next_in + i * sizeof(Floats), 0, 2);
+    __builtin_prefetch(next_out + i * sizeof(Floats), 0, 2);
     const Floats centre = load(cell->value);
     Floats sum = load(cell->sum), total = load(cell->weight);
-    for (int tap = 0; tap < taps; tap += kAtOnce) {
-      Cell* others[kAtOnce];
-      Floats differences[kAtOnce], weights[kAtOnce];
+    for (const Tap* tap = taps; tap < taps + used; tap += kTapsAtOnce) {
+      Cell* others[kTapsAtOnce];
+      Floats differences[kTapsAtOnce], weights[kTapsAtOnce];
       HWY_UNROLL(4)
-      for (int k = 0; k < kAtOnce; ++k) {
-        others[k] = reinterpret_cast<Cell*>(reinterpret_cast<char*>(cell) + offsets[tap + k]);
+      for (int k = 0; k < kTapsAtOnce; ++k) {
+        others[k] = reinterpret_cast<Cell*>(reinterpret_cast<char*>(cell) + tap[k].offset);
         differences[k] = hn::Sub(load(others[k]->value), centre);
-        weights[k] = hn::NegMulAdd(differences[k], differences[k], splat(exponents[tap + k]));
+        weights[k] = hn::NegMulAdd(differences[k], differences[k], splat(tap[k].exponent));
       }
-      exp2_negative(weights);
+      fall_off(weights);
       HWY_UNROLL(4)
-      for (int k = 0; k < kAtOnce; ++k) {
+      for (int k = 0; k < kTapsAtOnce; ++k) {
         sum = hn::MulAdd(weights[k], differences[k], sum);
         total = hn::Add(total, weights[k]);
         store(hn::NegMulAdd(weights[k], differences[k], load(others[k]->sum)), others[k]->sum);
@@ -55,20 +70,36 @@ HWY_NOINLINE void weigh_pairs(Cell* cell, int64_t count, const int64_t* offsets,
   }
 }
 
+/// Half a window in three orders. A cell outside the block needs only the start of one: the taps that reach inside.
+struct HalfWindow {
+  explicit HalfWindow(const BilateralWindow& window) {
+    for (int dy = window.radius; dy >= 0; --dy) {
+      for (int dx = dy == 0 ? 1 : -window.radius; dx <= window.radius; ++dx) {
+        lowest_first.push_back({dx, dy, space_exponent(window, dx * dx + dy * dy)});
+      }
+    }
+    leftmost_first = lowest_first;
+    std::sort(leftmost_first.begin(), leftmost_first.end(), [](const Tap& a, const Tap& b) { return a.dx < b.dx; });
+    rightmost_first.assign(leftmost_first.rbegin(), leftmost_first.rend());
+  }
+
+  std::vector<Tap> lowest_first, leftmost_first, rightmost_first;
+};
+
 void bilateral_block_loop(const Array& in, const Array& out, const BilateralWindow& window, const Box& block) {
+  [[maybe_unused]] const FlushToZero flush;
   const int radius = window.radius, slots = radius + 1, size = size_of(in.dtype());
   const int64_t height = in.shape(2), width = in.shape(3), left = block.start[2], count = block.size[2];
   // Pixels up to a radius outside a stretch weigh on it, and their own partners lie up to a radius further out.
-  const int64_t stretch = ceil_div(count, kLanes) | 1, margin = 2 * radius, cells = stretch + 2 * margin;
+  const int64_t stretch = round_up(ceil_div(count, kLanes), 4), margin = 2 * radius, cells = (stretch + 2 * margin) | 1;
   const Array ring = Array::empty(DType::kU8, {slots * cells * int64_t{sizeof(Cell)}});
   const auto slot = [&](int64_t y) { return ring.data<Cell>() + (y + radius) % slots * cells; };
   const auto offset = [&](int64_t y) {
     return (block.start[0] * height + std::clamp<int64_t>(y, 0, height - 1)) * width * size;
   };
-  std::vector<float> line(stretch * kLanes + 2 * margin), exponents;
-  std::vector<int64_t> offsets;
+  std::vector<float> line(stretch * (kLanes - 1) + cells), changes(stretch * kLanes);
+  HalfWindow half(window);
   const Floats scale = splat(window.range_scale);
-  const Ints starts = hn::Mul(hn::Iota(kInts, 0), hn::Set(kInts, static_cast<int>(stretch)));
 
   int64_t loaded = block.start[1] - radius;
   for (int64_t y = loaded; y < block.end(1); ++y) {
@@ -76,33 +107,35 @@ void bilateral_block_loop(const Array& in, const Array& out, const BilateralWind
     for (; loaded <= y + radius; ++loaded) {
       load_row_clamped(in.data() + offset(loaded), in.dtype(), width, left - margin, line.data(), std::ssize(line));
       Cell* cell = slot(loaded);
+      transpose(line.data(), stretch, cell->value, kCellFloats, kLanes, cells);
       for (int64_t i = 0; i < cells; ++i) {
-        store(hn::Mul(hn::GatherIndex(kFloats, &line[i], starts), scale), cell[i].value);
+        store(hn::Mul(load(cell[i].value), scale), cell[i].value);
         store(splat(0), cell[i].sum);
-        store(splat(1), cell[i].weight);
+        store(splat(kFalloffPeak), cell[i].weight);
       }
     }
-    offsets.clear();
-    exponents.clear();
-    for (int dy = radius; dy >= 0; --dy) {
-      for (int dx = dy == 0 ? 1 : -radius; dx <= radius; ++dx) {
-        offsets.push_back((slot(y + dy) + dx - slot(y)) * int64_t{sizeof(Cell)});
-        exponents.push_back(space_exponent(window, dx * dx + dy * dy));
+    const int64_t own = (y + radius) % slots;
+    for (std::vector<Tap>* order : {&half.lowest_first, &half.leftmost_first, &half.rightmost_first}) {
+      for (Tap& tap : *order) {
+        const int64_t rows = own + tap.dy < slots ? tap.dy : tap.dy - slots;
+        tap.offset = static_cast<int>((rows * cells + tap.dx) * int64_t{sizeof(Cell)});
       }
     }
-    // A row above the block matters only through its pairs with the block's rows, which come first.
-    const int64_t needed =
-        y < block.start[1] ? (y + radius - block.start[1] + 1) * (2 * radius + 1) : std::ssize(offsets);
-    weigh_pairs(slot(y) + radius, stretch + 2 * radius, offsets.data(), exponents.data(),
-                static_cast<int>(round_up(needed, 4)));
-    if (y < block.start[1]) continue;
-    load_row(in.data() + offset(y) + left * size, in.dtype(), line.data(), count);
     Cell* cell = slot(y) + margin;
+    const auto weigh = [&](int64_t first, int64_t length, const std::vector<Tap>& taps, int64_t used) {
+      weigh_pairs(cell + first, length, taps.data(), std::min(used, std::ssize(taps)),
+                  in.data() + offset(loaded) + left * size, out.data() + offset(y) + left * size);
+    };
+    for (int k = 1; k <= radius; ++k) weigh(k - radius - 1, 1, half.rightmost_first, k * (radius + 1));
+    weigh(0, stretch, half.lowest_first, (loaded - block.start[1]) * (2 * radius + 1));
+    for (int k = radius; k >= 1; --k) weigh(stretch + radius - k, 1, half.leftmost_first, k * radius);
+    if (y < block.start[1]) continue;
+
     for (int64_t i = 0; i < stretch; ++i)
       store(hn::Div(load(cell[i].sum), hn::Mul(load(cell[i].weight), scale)), cell[i].sum);
-    for (int lane = 0; lane < kLanes; ++lane) {
-      for (int64_t i = 0; i < stretch; ++i) line[lane * stretch + i] += cell[i].sum[lane];
-    }
+    transpose(cell->sum, kCellFloats, changes.data(), stretch, stretch, kLanes);
+    load_row(in.data() + offset(y) + left * size, in.dtype(), line.data(), count);
+    for (int64_t x = 0; x < count; x += kLanes) store(hn::Add(load(&line[x]), load(&changes[x])), &line[x]);
     store_row(line.data(), out.data() + offset(y) + left * size, out.dtype(), count);
   }
 }
@@ -111,6 +144,7 @@ void bilateral_block_loop(const Array& in, const Array& out, const BilateralWind
 template <int kSamples>
 void weigh_row(const float* centres, const float* others, float* sums, const BilateralWindow& window, int row_distance,
                int64_t pitch, int64_t width) {
+  [[maybe_unused]] const FlushToZero flush;
   const Floats scale = splat(-window.range_scale * window.range_scale);
   for (int64_t x = 0; x < width; x += kLanes) {
     Floats totals[kSamples + 1];
@@ -122,11 +156,11 @@ void weigh_row(const float* centres, const float* others, float* sums, const Bil
         differences[s] = hn::Sub(load(others + s * pitch + x + dx), load(centres + s * pitch + x));
         squared = hn::MulAdd(differences[s], differences[s], squared);
       }
-      const Floats weight =
-          exp2_negative(hn::MulAdd(squared, scale, splat(space_exponent(window, row_distance + dx * dx))));
+      Floats weight[] = {hn::MulAdd(squared, scale, splat(space_exponent(window, row_distance + dx * dx)))};
+      fall_off(weight);
       HWY_UNROLL(4)
-      for (int s = 0; s < kSamples; ++s) totals[s] = hn::MulAdd(weight, differences[s], totals[s]);
-      totals[kSamples] = hn::Add(totals[kSamples], weight);
+      for (int s = 0; s < kSamples; ++s) totals[s] = hn::MulAdd(weight[0], differences[s], totals[s]);
+      totals[kSamples] = hn::Add(totals[kSamples], weight[0]);
     }
     for (int s = 0; s <= kSamples; ++s) store(totals[s], sums + s * pitch + x);
   }

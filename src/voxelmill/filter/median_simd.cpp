@@ -59,6 +59,7 @@ void median_band(const T* in, T* out, int64_t height, int64_t width, int64_t fir
         HWY_UNROLL(25)
         for (int k = 0; k < kSide * kSide; ++k) window[k] = load(sorted[k / kSide] + kLanes + x + k % kSide - kRadius);
         store_some(Network<kSide>::median_of_window(window), out + y * width + left + x, count - x);
+        __builtin_prefetch(out + (y + 1) * width + left + x);
       }
     }
   }

@@ -9,6 +9,7 @@
 
 #include <hwy/highway.h>
 
+#include <algorithm>
 #include <cstring>
 #include <limits>
 
@@ -24,6 +25,8 @@ using Ints = hn::Vec<IntTag>;
 constexpr FloatTag kFloats;
 constexpr IntTag kInts;
 constexpr int kLanes = static_cast<int>(hn::MaxLanes(kFloats));
+/// Adding this, 1.5 · 2^23, to a float under 2^22 rounds it to a whole number and leaves that in the low bits.
+constexpr float kRounder = 12582912.0F;
 
 HWY_INLINE Floats splat(float value) { return hn::Set(kFloats, value); }
 HWY_INLINE float sum_lanes(Floats values) { return hn::GetLane(hn::SumOfLanes(kFloats, values)); }
@@ -38,16 +41,23 @@ HWY_INLINE Floats load(const T* from) {
   }
 }
 
+/// As store, for an integer type and values that are not NaN.
+template <class T>
+HWY_INLINE void store_rounded(Floats values, T* to) {
+  using Bits = std::make_unsigned_t<T>;
+  const hn::Rebind<Bits, FloatTag> narrow;
+  const Floats bounded = hn::Clamp(values, splat(std::numeric_limits<T>::min()), splat(std::numeric_limits<T>::max()));
+  const auto whole = hn::BitCast(hn::RebindToUnsigned<FloatTag>(), hn::Add(bounded, splat(kRounder)));
+  hn::StoreU(hn::TruncateTo(narrow, whole), narrow, reinterpret_cast<Bits*>(to));
+}
+
 /// Rounds to the nearest (ties to even) and saturates; NaN becomes 0 in an integer type.
 template <class T>
 HWY_INLINE void store(Floats values, T* to) {
   if constexpr (std::is_same_v<T, float>) {
     hn::StoreU(values, kFloats, to);
   } else {
-    const hn::Rebind<T, FloatTag> narrow;
-    const Floats known = hn::IfThenElseZero(hn::Eq(values, values), values);
-    const Floats bounded = hn::Clamp(known, splat(std::numeric_limits<T>::min()), splat(std::numeric_limits<T>::max()));
-    hn::StoreU(hn::DemoteTo(narrow, hn::NearestInt(bounded)), narrow, to);
+    store_rounded(hn::IfThenElseZero(hn::Eq(values, values), values), to);
   }
 }
 
@@ -68,49 +78,28 @@ HWY_INLINE void store_some(Floats values, T* to, int64_t count) {
   std::memcpy(to, padded, count * sizeof(T));
 }
 
-/// Replaces each x <= 0 by 2^x, within 3e-6 of its value. It stops at 2^-100, since products with less would be slow
-/// subnormals. The steps depend on each other, so several vectors at once run much faster than one after another.
-template <int kCount>
-HWY_INLINE void exp2_negative(Floats (&x)[kCount]) {
-  Floats rest[kCount], power[kCount];
-#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3
-  // AVX-512 has one instruction for x - floor(x), and one to multiply by 2^floor(x).
-  constexpr float kTerms[] = {1.3426695e-02F, 5.2242453e-02F, 2.4128022e-01F, 6.9304484e-01F, 1.0F};
-  HWY_UNROLL(8)
-  for (int k = 0; k < kCount; ++k) {
-    x[k] = hn::Max(x[k], splat(-100.0F));
-    rest[k] = Floats{_mm512_reduce_ps(x[k].raw, _MM_FROUND_TO_NEG_INF | _MM_FROUND_NO_EXC)};
+/// to[x · to_pitch + y] = from[y · from_pitch + x].
+inline void transpose(const float* from, int64_t from_pitch, float* to, int64_t to_pitch, int64_t height,
+                      int64_t width) {
+  constexpr hn::FixedTag<float, 4> kFour;
+  for (int64_t y = 0; y < height; y += 4) {
+    int64_t x = 0;
+    for (; y + 4 <= height && x + 4 <= width; x += 4) {
+      const float* source = from + y * from_pitch + x;
+      float* target = to + x * to_pitch + y;
+      const auto a = hn::LoadU(kFour, source), b = hn::LoadU(kFour, source + from_pitch);
+      const auto c = hn::LoadU(kFour, source + 2 * from_pitch), d = hn::LoadU(kFour, source + 3 * from_pitch);
+      const auto ac_low = hn::InterleaveLower(kFour, a, c), ac_high = hn::InterleaveUpper(kFour, a, c);
+      const auto bd_low = hn::InterleaveLower(kFour, b, d), bd_high = hn::InterleaveUpper(kFour, b, d);
+      hn::StoreU(hn::InterleaveLower(kFour, ac_low, bd_low), kFour, target);
+      hn::StoreU(hn::InterleaveUpper(kFour, ac_low, bd_low), kFour, target + to_pitch);
+      hn::StoreU(hn::InterleaveLower(kFour, ac_high, bd_high), kFour, target + 2 * to_pitch);
+      hn::StoreU(hn::InterleaveUpper(kFour, ac_high, bd_high), kFour, target + 3 * to_pitch);
+    }
+    for (; x < width; ++x) {
+      for (int64_t row = y; row < std::min(y + 4, height); ++row) to[x * to_pitch + row] = from[row * from_pitch + x];
+    }
   }
-#else
-  // Adding 1.5 * 2^23 rounds to a whole number and leaves it in the low bits, ready to shift into the exponent.
-  constexpr float kTerms[] = {9.5828542e-3F, 5.5906426e-2F, 2.4024099e-1F, 6.9312420e-1F, 1.0F};
-  HWY_UNROLL(8)
-  for (int k = 0; k < kCount; ++k) {
-    const Floats bounded = hn::Max(x[k], splat(-100.0F)), magic = splat(12582912.0F);
-    x[k] = hn::Add(bounded, magic);
-    rest[k] = hn::Sub(bounded, hn::Sub(x[k], magic));
-  }
-#endif
-  HWY_UNROLL(4)
-  for (int term = 1; term < 5; ++term) {
-    HWY_UNROLL(8)
-    for (int k = 0; k < kCount; ++k)
-      power[k] = hn::MulAdd(rest[k], term == 1 ? splat(kTerms[0]) : power[k], splat(kTerms[term]));
-  }
-  HWY_UNROLL(8)
-  for (int k = 0; k < kCount; ++k) {
-#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3
-    x[k] = Floats{_mm512_scalef_ps(power[k].raw, x[k].raw)};
-#else
-    x[k] = hn::BitCast(kFloats, hn::Add(hn::BitCast(kInts, power[k]), hn::ShiftLeft<23>(hn::BitCast(kInts, x[k]))));
-#endif
-  }
-}
-
-HWY_INLINE Floats exp2_negative(Floats x) {
-  Floats one[] = {x};
-  exp2_negative(one);
-  return one[0];
 }
 
 }  // namespace voxelmill::HWY_NAMESPACE
