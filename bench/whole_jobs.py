@@ -72,14 +72,14 @@ def main() -> None:
             target = Path(folder, "out.tif")
             words = [*make(Path(folder)), Path(folder, "in.npy"), target, "--device", arguments.device, "--json"]
             runs = []
-            # The first run also compiles the kernels, which adds a little to its compute time.
-            for extra in (["--profile"], []):
+            # The first run compiles the kernels, and touches memory that a virtual machine may not have mapped yet.
+            for extra in ([], ["--profile"], []):
                 runs.append(json.loads(subprocess.check_output(["voxelmill", *map(str, words), *extra])))
                 target.unlink()
-        stages = {row["name"]: row["seconds"] for row in runs[0]["profile"] if row["kind"] == "stage"}
+        stages = {row["name"]: row["seconds"] for row in runs[1]["profile"] if row["kind"] == "stage"}
         read, write, transfer = stages.pop("read"), stages.pop("write"), sum(stages.pop(key, 0) for key in TRANSFERS)
         times = [
-            runs[1]["seconds"],
+            runs[2]["seconds"],
             read,
             transfer,
             sum(time for key, time in stages.items() if key not in NESTED),
