@@ -1,5 +1,9 @@
 #include "voxelmill/core/copy.hpp"
 
+#if defined(__SSE2__)
+#include <emmintrin.h>
+#endif
+
 #include <algorithm>
 #include <cstring>
 
@@ -10,6 +14,26 @@ namespace voxelmill {
 namespace {
 
 constexpr int64_t kPieceBytes = 512 << 10;
+/// A smaller copy is likely to be read again while it is still in the cache.
+constexpr int64_t kUncachedFromBytes = 1 << 20;
+
+/// Copies with stores that pass the cache by, which saves reading each line before it is overwritten.
+void copy_uncached(const std::byte* from, std::byte* to, int64_t bytes) {
+  int64_t done = 0;
+#if defined(__SSE2__)
+  constexpr int64_t kLine = 64, kAhead = 2048;
+  done = std::min<int64_t>(bytes, -reinterpret_cast<uintptr_t>(to) % kLine);
+  std::memcpy(to, from, done);
+  for (; done + kLine <= bytes; done += kLine) {
+    if (done + kAhead < bytes) __builtin_prefetch(from + done + kAhead);
+    const auto* source = reinterpret_cast<const __m128i*>(from + done);
+    auto* target = reinterpret_cast<__m128i*>(to + done);
+    for (int part = 0; part < 4; ++part) _mm_stream_si128(target + part, _mm_loadu_si128(source + part));
+  }
+  _mm_sfence();
+#endif
+  std::memcpy(to + done, from + done, bytes - done);
+}
 
 template <int kBytes>
 void copy_elements(const std::byte* from, int64_t from_step, std::byte* to, int64_t to_step, int64_t count) {
@@ -56,6 +80,12 @@ CopyPlan::CopyPlan(const Array& from, const Array& to) {
 
 void copy_on_host(const Array& from, const Array& to) {
   const CopyPlan plan(from, to);
+  const bool is_staging = from.memory().pinned || to.memory().pinned;
+  if (is_staging && from.bytes() >= kUncachedFromBytes && from.contiguous() && to.contiguous()) {
+    return parallel_for(from.bytes(), kPieceBytes, [&](int64_t first, int64_t end) {
+      copy_uncached(from.data() + first, to.data() + first, end - first);
+    });
+  }
   const int size = size_of(from.dtype());
   const int last = static_cast<int>(plan.shape.size()) - 1;
   // A short last axis, such as colour samples, would make runs of a few bytes: run along the one before it.
