@@ -149,7 +149,7 @@ std::optional<OmeSeries> ome_series(const TiffFile& file, const ReadOptions& opt
   const std::vector<pugi::xml_node> blocks = children(pixels, "TiffData");
   if (blocks.empty()) return std::nullopt;
   std::string order = pixels.attribute("DimensionOrder").value();
-  if (!order.starts_with("XY") || !std::is_permutation(order.begin(), order.end(), "XYZCT", "XYZCT" + 5)) {
+  if (!order.starts_with("XY") || !std::ranges::is_permutation(order, std::string_view("XYZCT"))) {
     fail(ErrorCode::kFormat, "{} is damaged: its OME description gives the order '{}'", path, order);
   }
   order = {order[4], order[3], order[2]};
