@@ -96,7 +96,7 @@ HWY_INLINE Floats sample(const T* frame, int height, int width, const Positions&
   tap_weights<kKind>(x.fraction, along_x);
   tap_weights<kKind>(y.fraction, along_y);
   const Ints back = hn::Set(kInts, kCount == 4 ? 1 : 0), xs = hn::Sub(x.whole, back), ys = hn::Sub(y.whole, back);
-  const Ints starts = hn::Sub(xs, hn::Iota(kInts, 0));
+  const Ints starts = hn::Sub(xs, lane_numbers(kInts));
   const int left = hn::GetLane(hn::Min(starts, hn::Reverse(kInts, starts))),
             top = hn::GetLane(hn::Min(ys, hn::Reverse(kInts, ys)));
   const Ints right_by = hn::Sub(starts, hn::Set(kInts, left)), down_by = hn::Sub(ys, hn::Set(kInts, top));

@@ -50,7 +50,7 @@ void warp_span(const WarpJob& job, int64_t frame, int64_t row, int64_t first, in
   const double step_x = m[0], step_y = m[3];
   const bool is_line = m.is_affine() && std::max(std::abs(step_x), std::abs(step_y)) < 4 &&
                        std::max(std::abs(x0), std::abs(y0)) + 4 * static_cast<double>(first + count) < 1e9;
-  const Floats lanes = hn::Iota(kFloats, 0), fill = splat(static_cast<float>(job.sampling.fill));
+  const Floats lanes = lane_numbers(kFloats), fill = splat(static_cast<float>(job.sampling.fill));
   const Floats offsets_x = hn::Mul(lanes, splat(static_cast<float>(step_x)));
   const Floats offsets_y = hn::Mul(lanes, splat(static_cast<float>(step_y)));
   const int64_t frame_width = job.width, frame_height = job.height;

@@ -36,7 +36,7 @@ HWY_INLINE Floats formula_of(const Combination& how, Floats a, Floats b, Floats 
 /// In place, on buffers with room for whole vectors.
 void combine_loop(const Combination& how, float* a, const float* b, const float* c, int64_t count) {
   const auto is_alpha = hn::RebindMask(
-      kFloats, hn::Eq(hn::And(hn::Iota(kInts, 0), hn::Set(kInts, 3)), hn::Set(kInts, how.keeps_alpha ? 3 : -1)));
+      kFloats, hn::Eq(hn::And(lane_numbers(kInts), hn::Set(kInts, 3)), hn::Set(kInts, how.keeps_alpha ? 3 : -1)));
   for (int64_t i = 0; i < count; i += kLanes)
     store(hn::IfThenElse(is_alpha, load(a + i), formula_of(how, load(a + i), load(b + i), load(c + i))), a + i);
 }

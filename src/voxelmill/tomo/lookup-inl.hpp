@@ -15,8 +15,6 @@ HWY_BEFORE_NAMESPACE();
 namespace voxelmill::HWY_NAMESPACE {
 
 HWY_INLINE Ints splat_int(int value) { return hn::Set(kInts, value); }
-/// first, first + 1, ...
-HWY_INLINE Floats counting(float first) { return hn::Add(hn::Iota(kFloats, 0), splat(first)); }
 /// The weight of linear interpolation, with flanks that may be steeper about their middle.
 HWY_INLINE Floats share(Floats distance, float steepness) {
   return hn::Clamp(hn::NegMulAdd(hn::Abs(distance), splat(steepness), splat(0.5F + 0.5F * steepness)), splat(0),

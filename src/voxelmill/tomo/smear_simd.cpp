@@ -24,8 +24,8 @@ void smear_narrow_view(const float* line, float corner, float x_step, float y_st
                        float* sums) {
   const float lowest_lane = std::min(0.0F, x_step * (kLanes - 1));
   const Floats lanes = hn::Max(hn::MulSub(counting(0), splat(x_step), splat(lowest_lane)), splat(0));
-  std::array<float, kTile> fractions{};
-  std::array<int, kTile> firsts{};
+  float fractions[kTile];
+  int firsts[kTile];
   for (int i = 0; i < columns; i += kLanes) {
     for (int row = 0; row < kTile; row += kLanes) {
       const Floats lowest = hn::MulAdd(counting(static_cast<float>(row)), splat(y_step),
@@ -37,13 +37,13 @@ void smear_narrow_view(const float* line, float corner, float x_step, float y_st
     }
     for (int row = 0; row < rows; ++row) {
       const Floats position = hn::Add(lanes, splat(fractions[row]));
-      const Ints index = hn::NearestInt(hn::Sub(position, splat(0.499999F)));
-      const auto picks = hn::IndicesFromVec(kFloats, index);
+      const Floats rounded = hn::Add(hn::Sub(position, splat(0.499999F)), splat(kRounder));
+      const Floats fraction = hn::Sub(position, hn::Sub(rounded, splat(kRounder)));
+      const auto picks = hn::IndicesFromVec(kFloats, hn::And(hn::BitCast(kInts, rounded), splat_int(kLanes - 1)));
       const Floats low = hn::TableLookupLanes(load(line + firsts[row]), picks);
       const Floats high = hn::TableLookupLanes(load(line + firsts[row] + 1), picks);
       float* sum = sums + row * kTile + i;
-      store(hn::MulAdd(hn::Sub(high, low), hn::Sub(position, hn::ConvertTo(kFloats, index)), hn::Add(load(sum), low)),
-            sum);
+      store(hn::MulAdd(hn::Sub(high, low), fraction, hn::Add(load(sum), low)), sum);
     }
   }
 }

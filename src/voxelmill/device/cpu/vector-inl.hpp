@@ -41,6 +41,17 @@ HWY_INLINE Floats load(const T* from) {
   }
 }
 
+/// 0, 1, ... Highway's Iota can compile to a scalar loop through memory, which stalls the load after it.
+template <class Tag>
+HWY_INLINE auto lane_numbers(Tag tag) {
+  static constexpr hn::TFromD<Tag> kNumbers[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+  static_assert(std::size(kNumbers) >= kLanes);
+  return hn::LoadU(tag, kNumbers);
+}
+
+/// first, first + 1, ...
+HWY_INLINE Floats counting(float first) { return hn::Add(lane_numbers(kFloats), splat(first)); }
+
 /// As store, for an integer type and values that are not NaN.
 template <class T>
 HWY_INLINE void store_rounded(Floats values, T* to) {
