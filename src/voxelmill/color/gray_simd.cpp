@@ -33,23 +33,36 @@ HWY_INLINE void weigh_block(const T* in, T* out, Floats red, Floats green, Float
 template <int kSamples>
 int64_t weigh_bytes(const uint8_t* in, uint8_t* out, Floats red, Floats green, Floats blue, int64_t count) {
   const hn::Repartition<uint8_t, FloatTag> bytes;
-  HWY_ALIGN int32_t words[kLanes], picks[kLanes];
+  constexpr int kBlocks = kLanes / 4;
+  HWY_ALIGN int32_t words[kLanes], picks[kLanes], order[kLanes];
   for (int lane = 0; lane < kLanes; ++lane) {
     // Shuffles of bytes stay within 16, so each four pixels first move into a block of their own.
     words[lane] = lane / 4 * kSamples + lane % 4;
     picks[lane] = static_cast<int32_t>(0x80808000U + lane % 4 * kSamples);
+    order[lane] = lane % kBlocks * 4 + lane / kBlocks;
   }
-  const auto spread = hn::SetTableIndices(kInts, words);
+  const auto spread = hn::SetTableIndices(kInts, words), in_order = hn::SetTableIndices(kInts, order);
   const Ints first = hn::Load(kInts, picks), second = hn::Add(first, hn::Set(kInts, 1)),
              third = hn::Add(first, hn::Set(kInts, 2));
-  int64_t i = 0;
-  for (; i + 2 * kLanes <= count; i += kLanes) {
-    const Ints block = hn::TableLookupLanes(hn::BitCast(kInts, hn::LoadU(bytes, in + i * kSamples)), spread);
+  // Four vectors of results become one of bytes: vector k fills byte k of each word, then each block is transposed.
+  alignas(16) static constexpr uint8_t kTransposed[] = {0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15};
+  const auto weigh = [&](const uint8_t* from) HWY_ATTR {
+    const Ints block = hn::TableLookupLanes(hn::BitCast(kInts, hn::LoadU(bytes, from)), spread);
     Floats sum = hn::Mul(hn::ConvertTo(kFloats, hn::TableLookupBytesOr0(block, first)), red);
     sum = hn::MulAdd(hn::ConvertTo(kFloats, hn::TableLookupBytesOr0(block, second)), green, sum);
     sum = hn::MulAdd(hn::ConvertTo(kFloats, hn::TableLookupBytesOr0(block, third)), blue, sum);
-    store_rounded(sum, out + i);
-    __builtin_prefetch(in + i * kSamples + 4096);
+    // Adding 2^23 rounds, and leaves the second and third bytes zero.
+    return hn::BitCast(kInts, hn::Add(hn::Clamp(sum, splat(0), splat(255)), splat(0x1p23F)));
+  };
+  int64_t i = 0;
+  for (; i + 5 * kLanes <= count; i += 4 * kLanes) {
+    const uint8_t* from = in + i * kSamples;
+    constexpr ptrdiff_t kStep = kLanes * kSamples;
+    const Ints low = hn::Or(hn::And(weigh(from), hn::Set(kInts, 255)), hn::ShiftLeft<8>(weigh(from + kStep)));
+    const Ints high = hn::Or(hn::ShiftLeft<16>(weigh(from + 2 * kStep)), hn::ShiftLeft<24>(weigh(from + 3 * kStep)));
+    const auto blocks = hn::TableLookupBytes(hn::BitCast(bytes, hn::Or(low, high)), hn::LoadDup128(bytes, kTransposed));
+    hn::StoreU(hn::BitCast(bytes, hn::TableLookupLanes(hn::BitCast(kInts, blocks), in_order)), bytes, out + i);
+    for (int line = 0; line < 4 * kStep; line += 64) __builtin_prefetch(from + line + 4096);
     __builtin_prefetch(out + i + 2048);
   }
   return i;

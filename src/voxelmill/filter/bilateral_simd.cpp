@@ -35,8 +35,8 @@ struct Tap {
   int offset = 0;  ///< In bytes, from the pixel's cell.
 };
 
-/// Half a window has 2r(r + 1) taps, a multiple of this.
-constexpr int kTapsAtOnce = 4;
+/// As many as the vector registers hold.
+constexpr int kTapsAtOnce = kLanes >= 16 ? 4 : 3;
 
 /// Weighs each of `count` cells against its partners at the first `used` taps or a few more, and adds to both sums.
 /// Meanwhile the rows at `next_in` and `next_out` are drawn into the cache.
@@ -81,6 +81,10 @@ struct HalfWindow {
     leftmost_first = lowest_first;
     std::sort(leftmost_first.begin(), leftmost_first.end(), [](const Tap& a, const Tap& b) { return a.dx < b.dx; });
     rightmost_first.assign(leftmost_first.rbegin(), leftmost_first.rend());
+    // The last group is filled with taps of a pixel on itself, which add nothing.
+    for (std::vector<Tap>* order : {&lowest_first, &leftmost_first, &rightmost_first}) {
+      order->resize(round_up(std::ssize(*order), kTapsAtOnce), {0, 0, -1000.0F});
+    }
   }
 
   std::vector<Tap> lowest_first, leftmost_first, rightmost_first;

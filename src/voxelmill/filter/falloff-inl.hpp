@@ -49,9 +49,9 @@ HWY_INLINE void fall_off(Floats (&x)[kCount]) {
     rest[k] = Floats{_mm512_reduce_ps(x[k].raw, _MM_FROUND_TO_NEG_INF | _MM_FROUND_NO_EXC)};
 #else
     // The whole part is left in the low bits, ready to shift into the exponent.
-    const Floats bounded = hn::Max(x[k], splat(-100.0F)), rounder = splat(kRounder);
-    x[k] = hn::Add(bounded, rounder);
-    rest[k] = hn::Sub(bounded, hn::Sub(x[k], rounder));
+    const Floats bounded = hn::Max(x[k], splat(-100.0F));
+    x[k] = hn::Add(bounded, splat(kRounder));
+    rest[k] = hn::Sub(bounded, hn::Round(bounded));
 #endif
   }
   HWY_UNROLL(4)
