@@ -25,7 +25,10 @@ struct Positions {
 HWY_INLINE Positions along_line(double first, Floats offsets) {
   const double base = std::floor(first);
   const Floats relative = hn::Add(offsets, splat(static_cast<float>(first - base))), whole = hn::Floor(relative);
-  return {hn::Add(hn::ConvertTo(kInts, whole), hn::Set(kInts, static_cast<int>(base))), hn::Sub(relative, whole)};
+  // Cheaper than a conversion, which guards against overflow.
+  const Floats rounder = splat(kRounder);
+  const Ints steps = hn::Sub(hn::BitCast(kInts, hn::Add(whole, rounder)), hn::BitCast(kInts, rounder));
+  return {hn::Add(steps, hn::Set(kInts, static_cast<int>(base))), hn::Sub(relative, whole)};
 }
 
 template <Interpolation kKind>

@@ -54,7 +54,11 @@ void warp_span(const WarpJob& job, int64_t frame, int64_t row, int64_t first, in
   const Floats offsets_x = hn::Mul(lanes, splat(static_cast<float>(step_x)));
   const Floats offsets_y = hn::Mul(lanes, splat(static_cast<float>(step_y)));
   const int64_t frame_width = job.width, frame_height = job.height;
-  const bool clamp = job.sampling.clamp;
+  const auto lands_inside = [&](int64_t column) {
+    const double x = x0 + step_x * static_cast<double>(column), y = y0 + step_y * static_cast<double>(column);
+    return x >= 1 && y >= 1 && x + 1 <= static_cast<double>(frame_width) && y + 1 <= static_cast<double>(frame_height);
+  };
+  const bool needs_fill = !job.sampling.clamp && !(is_line && lands_inside(first) && lands_inside(first + count - 1));
   for (int64_t i = 0; i < count; i += kLanes) {
     Positions x, y;
     if (is_line) {
@@ -66,17 +70,20 @@ void warp_span(const WarpJob& job, int64_t frame, int64_t row, int64_t first, in
       x = far_x;
       y = far_y;
     }
-    const auto inside = hn::And(within<kKind>(x, frame_width), within<kKind>(y, frame_height));
-    if (!clamp && hn::AllFalse(kInts, inside)) {
-      store(fill, out + i);
-      continue;
+    auto inside = hn::Eq(x.whole, x.whole);
+    if (needs_fill) {
+      inside = hn::And(within<kKind>(x, frame_width), within<kKind>(y, frame_height));
+      if (hn::AllFalse(kInts, inside)) {
+        store(fill, out + i);
+        continue;
+      }
     }
     if constexpr (kKind == Interpolation::kSpline) {
       x.whole = hn::Add(x.whole, hn::Set(kInts, kSplineMargin));
       y.whole = hn::Add(y.whole, hn::Set(kInts, kSplineMargin));
     }
     const Floats values = sample<kKind>(pixels, height, width, x, y);
-    store(clamp ? values : hn::IfThenElse(hn::RebindMask(kFloats, inside), values, fill), out + i);
+    store(needs_fill ? hn::IfThenElse(hn::RebindMask(kFloats, inside), values, fill) : values, out + i);
   }
 }
 
