@@ -6,7 +6,7 @@ from html import escape
 from pathlib import Path
 
 DOCS = Path(__file__).parents[1] / "docs"
-LEFT, DECADE, ROW = 350, 170, 22
+LEFT, DECADE, ROW = 360, 160, 22
 
 
 def ratios() -> dict[str, float]:
@@ -31,7 +31,7 @@ def main() -> None:
         )
     for index, (job, ratio) in enumerate(found.items()):
         y, end = 44 + ROW * index, LEFT + DECADE * math.log10(ratio)
-        parts.append(f'<text x="{LEFT - 8}" y="{y}" text-anchor="end">{escape(job)}</text>')
+        parts.append(f'<text x="{min(end, LEFT) - 8:.0f}" y="{y}" text-anchor="end">{escape(job)}</text>')
         parts.append(f'<path d="M{LEFT} {y - 4}H{end:.0f}" stroke="#1d63d8" stroke-width="14"/>')
         parts.append(f'<text x="{max(end, LEFT) + 5:.0f}" y="{y}">{ratio:.1f}</text>')
     (DOCS / "performance.svg").write_text("\n".join([*parts, "</svg>\n"]))
