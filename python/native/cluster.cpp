@@ -1,4 +1,5 @@
 // What voxelmill.dask needs: a pipeline on a part of its input, and a Zarr store that many processes write.
+#include <algorithm>
 #include <filesystem>
 
 #include "lazy.hpp"

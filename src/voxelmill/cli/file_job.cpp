@@ -1,6 +1,6 @@
 #include "voxelmill/cli/file_job.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "voxelmill/cli/json_output.hpp"
 #include "voxelmill/cli/progress.hpp"

@@ -1,5 +1,5 @@
 // Subcommands that only look: info and devices.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "voxelmill/cli/command.hpp"
 #include "voxelmill/cli/json_output.hpp"

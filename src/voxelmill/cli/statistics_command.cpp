@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "voxelmill/cli/file_job.hpp"
 #include "voxelmill/cli/json_output.hpp"

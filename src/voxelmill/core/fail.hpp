@@ -1,7 +1,7 @@
 #pragma once
 // For source files only: headers must not expose fmt.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "voxelmill/core/error.hpp"
 

@@ -1,6 +1,6 @@
 #include "voxelmill/device/disk_cache.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <fstream>
 #include <random>

@@ -10,6 +10,8 @@
 #include <ImfStringAttribute.h>
 #include <ImfVersion.h>
 
+#include <algorithm>
+
 #include "voxelmill/core/fail.hpp"
 #include "voxelmill/io/bytes.hpp"
 #include "voxelmill/io/format.hpp"

@@ -1,4 +1,5 @@
 // Reads one dataset. The library only finds the bytes where it can; they are decoded outside its lock.
+#include <algorithm>
 #include <atomic>
 
 #include "voxelmill/core/fail.hpp"

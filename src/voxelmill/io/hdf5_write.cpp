@@ -1,4 +1,6 @@
 // Writes the dataset /data. The library writes the metadata; pixels are compressed and written outside its lock.
+#include <algorithm>
+
 #include "voxelmill/core/fail.hpp"
 #include "voxelmill/io/codecs.hpp"
 #include "voxelmill/io/hdf5_library.hpp"

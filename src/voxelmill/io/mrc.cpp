@@ -1,4 +1,5 @@
 // MRC2014 and its forerunners: 1024 bytes of header, an extended header, then sections. Rows come as stored.
+#include <algorithm>
 #include <utility>
 
 #include "voxelmill/core/fail.hpp"

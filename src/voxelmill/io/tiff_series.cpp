@@ -1,5 +1,7 @@
 #include "voxelmill/io/tiff_series.hpp"
 
+#include <algorithm>
+
 #include "voxelmill/core/fail.hpp"
 #include "voxelmill/core/text.hpp"
 #include "voxelmill/io/json.hpp"

@@ -2,6 +2,7 @@
 
 #include <tiff.h>
 
+#include <algorithm>
 #include <cmath>
 #include <filesystem>
 #include <utility>

@@ -1,6 +1,7 @@
 // Finds the image in a Zarr store, and what its axes mean.
 #include "voxelmill/io/zarr.hpp"
 
+#include <algorithm>
 #include <numeric>
 
 #include "voxelmill/core/job.hpp"

@@ -1,4 +1,5 @@
 // One Zarr array of version 2 or 3, with or without shards.
+#include <algorithm>
 #include <charconv>
 #include <cstring>
 #include <numeric>

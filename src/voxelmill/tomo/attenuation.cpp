@@ -1,5 +1,6 @@
 #include "voxelmill/tomo/attenuation.hpp"
 
+#include <algorithm>
 #include <map>
 
 #include "voxelmill/core/fail.hpp"

@@ -1,5 +1,6 @@
 // Fourier reconstruction. A filtered view, continued with period P, is Σ c[m] exp(2πi m s / P) in its position s. So
 // the image is a sum of plane waves whose frequencies lie on lines through the origin, which gridding evaluates.
+#include <algorithm>
 #include <complex>
 
 #include "voxelmill/core/fail.hpp"

@@ -1,5 +1,6 @@
 #include "voxelmill/tomo/ramp_filter.hpp"
 
+#include <algorithm>
 #include <numbers>
 
 #include "voxelmill/fft/fft.hpp"

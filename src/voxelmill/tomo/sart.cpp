@@ -1,5 +1,7 @@
 #include "voxelmill/tomo/sart.hpp"
 
+#include <algorithm>
+
 #include "voxelmill/core/fail.hpp"
 #include "voxelmill/core/job.hpp"
 #include "voxelmill/core/options.hpp"

@@ -1,5 +1,7 @@
 #include "voxelmill/tomo/smear_simd.hpp"
 
+#include <algorithm>
+
 #include "voxelmill/core/parallel.hpp"
 
 #undef HWY_TARGET_INCLUDE

@@ -1,5 +1,7 @@
 #include "voxelmill/tomo/tv.hpp"
 
+#include <algorithm>
+
 #include "voxelmill/core/options.hpp"
 #include "voxelmill/stream/evaluate.hpp"
 #include "voxelmill/tomo/pointwise.hpp"
