@@ -37,9 +37,8 @@ dependencies:
   - gtest
   - h5py
   - hypothesis
-  - imagecodecs
   - moderngl
-  - pocl
+  - pocl-cpu>=5
   - py-opencv
   - pyopencl
   - pytest
@@ -54,4 +53,4 @@ dependencies:
   - pillow
   - zarr
   - pip
-  - pip: [OpenEXR]
+  - pip: [imagecodecs, OpenEXR]

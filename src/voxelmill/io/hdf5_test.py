@@ -58,8 +58,13 @@ def test_what_only_the_library_decodes(path):
 
 
 def test_an_unknown_filter_is_named(path):
-    save(path, {"x": STACK}, **hdf5plugin.BZip2())
-    with pytest.raises(vm.FormatError, match="filter 307"):
+    # A private number, since any real plugin may be loaded where h5py shares our HDF5.
+    with h5py.File(path, "w") as file:
+        data = file.create_dataset(
+            "x", STACK.shape, STACK.dtype, chunks=STACK.shape, compression=40123, allow_unknown_filter=True
+        )
+        data.id.write_direct_chunk((0,) * STACK.ndim, STACK.tobytes())
+    with pytest.raises(vm.FormatError, match="filter 40123"):
         vm.read(path)
 
 

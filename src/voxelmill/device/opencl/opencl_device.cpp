@@ -14,7 +14,11 @@ namespace voxelmill {
 namespace opencl {
 namespace {
 
-constexpr const char* kBuildFlags = "-cl-std=CL1.2 -w";
+const char* build_flags(const DeviceInfo& info) {
+  // PoCL 7 declares the image functions only under a macro of OpenCL C 3.0, which it leaves undefined for 1.2.
+  const bool is_pocl = info.detail.find("PoCL") != std::string::npos;
+  return is_pocl ? "-cl-std=CL1.2 -w -D__opencl_c_images=1" : "-cl-std=CL1.2 -w";
+}
 
 template <class Value>
 Value query(cl_device_id id, cl_device_info what) {
@@ -129,7 +133,8 @@ cl_program OpenClDevice::build_binary(const std::string& binary) const {
   const size_t size = binary.size();
   const auto* bytes = reinterpret_cast<const unsigned char*>(binary.data());
   cl_program program = api().clCreateProgramWithBinary(context_, 1, &id_, &size, &bytes, nullptr, nullptr);
-  if (program == nullptr || api().clBuildProgram(program, 1, &id_, kBuildFlags, nullptr, nullptr) == CL_SUCCESS) {
+  if (program == nullptr ||
+      api().clBuildProgram(program, 1, &id_, build_flags(info()), nullptr, nullptr) == CL_SUCCESS) {
     return program;
   }
   api().clReleaseProgram(program);
@@ -141,7 +146,7 @@ cl_program OpenClDevice::build_source(const std::string& name, const std::string
   const char* source = text.c_str();
   cl_program program = api().clCreateProgramWithSource(context_, 1, &source, nullptr, &status);
   check(status, "take a kernel's source");
-  if (api().clBuildProgram(program, 1, &id_, kBuildFlags, nullptr, nullptr) == CL_SUCCESS) return program;
+  if (api().clBuildProgram(program, 1, &id_, build_flags(info()), nullptr, nullptr) == CL_SUCCESS) return program;
   size_t size = 0;
   api().clGetProgramBuildInfo(program, id_, CL_PROGRAM_BUILD_LOG, 0, nullptr, &size);
   std::string log(size, '\0');
@@ -156,7 +161,7 @@ void OpenClDevice::build(const std::string& text, Program& program) {
   const std::lock_guard lock(compiling);
   // CPU drivers keep a cache of their own, and asking them for a binary compiles every kernel a second time.
   const DiskCache cache = info().is_gpu ? DiskCache::standard() : DiskCache("");
-  const std::string key = fmt::format("{}\n{}\n{}\n{}", info().name, info().detail, kBuildFlags, text);
+  const std::string key = fmt::format("{}\n{}\n{}\n{}", info().name, info().detail, build_flags(info()), text);
   const std::optional<std::string> cached = cache.load(key);
   cl_program built = cached ? build_binary(*cached) : nullptr;
   if (built == nullptr) {
