@@ -52,23 +52,19 @@ HWY_INLINE auto lane_numbers(Tag tag) {
 /// first, first + 1, ...
 HWY_INLINE Floats counting(float first) { return hn::Add(lane_numbers(kFloats), splat(first)); }
 
-/// As store, for an integer type and values that are not NaN.
-template <class T>
-HWY_INLINE void store_rounded(Floats values, T* to) {
-  using Bits = std::make_unsigned_t<T>;
-  const hn::Rebind<Bits, FloatTag> narrow;
-  const Floats bounded = hn::Clamp(values, splat(std::numeric_limits<T>::min()), splat(std::numeric_limits<T>::max()));
-  const auto whole = hn::BitCast(hn::RebindToUnsigned<FloatTag>(), hn::Add(bounded, splat(kRounder)));
-  hn::StoreU(hn::TruncateTo(narrow, whole), narrow, reinterpret_cast<Bits*>(to));
-}
-
 /// Rounds to the nearest (ties to even) and saturates; NaN becomes 0 in an integer type.
 template <class T>
 HWY_INLINE void store(Floats values, T* to) {
   if constexpr (std::is_same_v<T, float>) {
     hn::StoreU(values, kFloats, to);
   } else {
-    store_rounded(hn::IfThenElseZero(hn::Eq(values, values), values), to);
+    using Bits = std::make_unsigned_t<T>;
+    const hn::Rebind<Bits, FloatTag> narrow;
+    const Floats numbers = hn::IfThenElseZero(hn::Eq(values, values), values);
+    const Floats bounded =
+        hn::Clamp(numbers, splat(std::numeric_limits<T>::min()), splat(std::numeric_limits<T>::max()));
+    const auto whole = hn::BitCast(hn::RebindToUnsigned<FloatTag>(), hn::Add(bounded, splat(kRounder)));
+    hn::StoreU(hn::TruncateTo(narrow, whole), narrow, reinterpret_cast<Bits*>(to));
   }
 }
 
