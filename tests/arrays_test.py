@@ -137,6 +137,18 @@ def test_work_follows_the_callers_stream():
         assert torch.allclose(result + 1, image + 1)
 
 
+def test_keypoints_in_a_device_array_can_be_indexed(kernel_device):
+    image = texture((120, 130))
+    keypoints, expected = vm.sift(vm.DeviceArray(image, kernel_device)), vm.sift(image, device=kernel_device)
+    for field in expected.dtype.names:
+        assert keypoints[field].device == keypoints.records.device
+        assert np.array_equal(keypoints[field], expected[field])
+    for index in (3, np.s_[5:], np.s_[:0], expected["x"] > 60):
+        assert keypoints[index].numpy().tobytes() == expected[index].tobytes()
+    assert keypoints[vm.DeviceArray([4, 1], kernel_device)].numpy().tobytes() == expected[[4, 1]].tobytes()
+    assert np.array_equal(vm.match(keypoints, keypoints[5:]), vm.match(expected, expected[5:]))
+
+
 @needs_cuda
 @pytest.mark.parametrize("library", ["cupy", "torch"])
 def test_keypoints_stay_on_the_card(library):

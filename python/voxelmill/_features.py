@@ -11,13 +11,14 @@ from . import _native
 from ._arrays import Borrowed, borrow
 from ._call import image_option, make_call, plain_options, to_native
 from ._errors import ArgumentError
+from ._interop import DeviceArray
 
 KEYPOINT = np.dtype([("x", "f4"), ("y", "f4"), ("scale", "f4"), ("angle", "f4"), ("desc", "u1", 128)])
 """A keypoint: column and row, sigma in pixels, direction in degrees from x towards y, and descriptor."""
 
 
 class Keypoints:
-    """Keypoints that stay in a CuPy array or a PyTorch tensor.
+    """Keypoints that stay in a CuPy array, a PyTorch tensor or a DeviceArray.
 
     `keypoints["x"]` is a field, as an array of that library. Any other index selects keypoints.
 
@@ -39,6 +40,12 @@ class Keypoints:
         return (len(self),)
 
     def __getitem__(self, index: Any) -> Any:
+        if isinstance(self.records, DeviceArray):
+            # A DeviceArray has no indexing of its own, so the choice is made on the host.
+            chosen = Keypoints(self.records.numpy())[index.numpy() if isinstance(index, DeviceArray) else index]
+            if isinstance(chosen, Keypoints):
+                return Keypoints(DeviceArray(chosen.records, self.records.device))
+            return DeviceArray(chosen, self.records.device)
         if not isinstance(index, str):
             return Keypoints(self.records[index].reshape(-1, KEYPOINT.itemsize))
         if index == "desc":
