@@ -1,5 +1,6 @@
 """What a benchmark job is, and how it is timed."""
 
+import importlib
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -7,6 +8,8 @@ from typing import Any
 
 import numpy as np
 from skimage import data, transform
+
+import voxelmill as vm
 
 Call = Callable[[], Any]
 
@@ -20,6 +23,24 @@ class Job:
     peers: dict[str, Call] = field(default_factory=dict)
     # Times are divided by this: frames or slices in one call.
     count: int = 1
+
+
+class Place:
+    """The device under test. A GPU gets the same jobs through either backend, and only CUDA has peers on the card."""
+
+    def __init__(self, device: str) -> None:
+        shared = vm.Queue.shared(device)
+        self.device, self.wait = shared.device, shared.synchronize
+        self.info = next(info for info in vm.devices() if info.id == self.device)
+        self.on_card = self.info.is_gpu
+        self.cupy: Any = importlib.import_module("cupy") if self.device.startswith("cuda") else None
+        if self.cupy:
+            self.cupy.cuda.Device(int(self.device.partition(":")[2])).use()
+
+    def put(self, array: Any) -> Any:
+        if self.cupy:
+            return self.cupy.asarray(np.ascontiguousarray(array))
+        return np.ascontiguousarray(array) if self.device == "cpu" else vm.DeviceArray(array, self.device)
 
 
 def host(array: Any) -> Any:

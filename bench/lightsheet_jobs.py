@@ -1,4 +1,4 @@
-"""Deskewing and deconvolution. On CUDA the data is on the card unless a job's name says host."""
+"""Deskewing and deconvolution. On a GPU the data is on the card unless a job's name says host."""
 
 import importlib
 from collections.abc import Iterator
@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from job import Call, Job, close, host
+from job import Call, Job, Place, close
 from scipy import ndimage
 from skimage import restoration
 
@@ -31,7 +31,7 @@ def exact_deskew(plane: Any, shape: tuple[int, ...], rotate: bool) -> Any:
 
 def check_deskew(raw: Any, skew: str, rotate: bool, got: Any) -> None:
     line = np.s_[:, 77] if skew == "x" else np.s_[:, :, 77]
-    close(got[line], exact_deskew(host(raw[line]), got[line].shape, rotate), 0.51)
+    close(got[line], exact_deskew(raw[line], got[line].shape, rotate), 0.51)
 
 
 def plain_richardson_lucy(xp: Any, data: Any, psf: Any, iterations: int) -> Any:
@@ -49,23 +49,24 @@ def plain_richardson_lucy(xp: Any, data: Any, psf: Any, iterations: int) -> Any:
     return estimate
 
 
-def lightsheet_jobs(device: str, xp: Any) -> Iterator[Job]:
-    on_card, rng = xp is not np, np.random.default_rng(0)
+def lightsheet_jobs(place: Place) -> Iterator[Job]:
+    device, on_card, cupy, rng = place.device, place.on_card, place.cupy, np.random.default_rng(0)
     pixels = rng.integers(0, 4000, (500, 512, 2048) if on_card else (60, 128, 512), np.uint16)
     size = "{}x{}x{} uint16".format(*pixels.shape)
     for skew in "xy":
-        raw = xp.asarray(pixels) if skew == "x" else xp.ascontiguousarray(xp.asarray(pixels).swapaxes(1, 2))
+        scanned = pixels if skew == "x" else pixels.reshape(len(pixels), *pixels.shape[:0:-1])
+        raw = place.put(scanned)
         for rotate in (False, True):
             ours = partial(vm.deskew, raw, skew=skew, rotate=rotate, device=device, **SHEET)
             peers: dict[str, Call] = {}
-            if skew == "x" and not rotate:
-                library = importlib.import_module("cupyx.scipy.ndimage") if on_card else ndimage
-                shear = xp.array([[1, 0, 0], [0, 1, 0], [-STEP * COSINE, 0, 1]])
-                peers["CuPy" if on_card else "SciPy"] = partial(
-                    library.affine_transform, raw, shear, output_shape=ours().shape, order=1
+            if skew == "x" and not rotate and (cupy or not on_card):
+                library = importlib.import_module("cupyx.scipy.ndimage") if cupy else ndimage
+                shear = (cupy or np).array([[1, 0, 0], [0, 1, 0], [-STEP * COSINE, 0, 1]])
+                peers["CuPy" if cupy else "SciPy"] = partial(
+                    library.affine_transform, raw if cupy else pixels, shear, output_shape=ours().shape, order=1
                 )
             name = f"deskew along {skew}, {'rotated' if rotate else 'unrotated'}, {size}"
-            yield Job(name, ours, partial(check_deskew, raw, skew, rotate), peers)
+            yield Job(name, ours, partial(check_deskew, scanned, skew, rotate), peers)
     if on_card:
         ours = partial(
             vm.deskew, pixels, skew="x", rotate=False, out=np.ones((500, 512, 3680), np.uint16), device=device, **SHEET
@@ -75,13 +76,12 @@ def lightsheet_jobs(device: str, xp: Any) -> Iterator[Job]:
     z, y, x = np.ogrid[-16:17, -12:13, -12:13]
     psf = np.exp(-0.5 * ((z / 4) ** 2 + (y / 2) ** 2 + (x / 2) ** 2)).astype(np.float32)
     psf /= psf.sum()
-    data = xp.asarray(1 + 100 * rng.random((256, 512, 512), np.float32))
-    want = plain_richardson_lucy(xp, data[:160, :96, :96], psf, 10)[70:90, 40:56, 40:56]
-    peers = (
-        {"CuPy": partial(plain_richardson_lucy, xp, data, psf, 10)}
-        if on_card
-        else {"scikit-image": partial(restoration.richardson_lucy, data, psf, 10, clip=False)}
-    )
+    volume = 1 + 100 * rng.random((256, 512, 512), np.float32)
+    data = place.put(volume)
+    want = plain_richardson_lucy(np, volume[:160, :96, :96], psf, 10)[70:90, 40:56, 40:56]
+    peers = {"scikit-image": partial(restoration.richardson_lucy, volume, psf, 10, clip=False)}
+    if on_card:
+        peers = {"CuPy": partial(plain_richardson_lucy, cupy, data, psf, 10)} if cupy else {}
     ours = partial(vm.deconvolve, data, psf, 10, device=device)
     yield Job(
         "deconvolve 256x512x512, PSF 33x25x25, 10 iterations",

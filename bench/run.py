@@ -1,14 +1,12 @@
 """Time each job beside the peers that are installed, after checking its output. Prints a Markdown table."""
 
 import argparse
-import importlib
 import sys
 from functools import partial
-from typing import Any
 
 import numpy as np
 from image_jobs import feature_jobs, filter_jobs
-from job import Call, median_ms
+from job import Place, median_ms
 from lightsheet_jobs import lightsheet_jobs
 from tomo_jobs import tomo_jobs
 
@@ -17,9 +15,13 @@ import voxelmill as vm
 SUBJECTS = {"filters": filter_jobs, "features": feature_jobs, "lightsheet": lightsheet_jobs, "tomography": tomo_jobs}
 
 
-def copy_rate(xp: Any, wait: Call) -> str:
-    block = xp.arange(2**27 if xp is not np else 2**25, dtype=float)
-    return f"{2e-6 * block.nbytes / median_ms(partial(xp.copyto, block.copy(), block), wait):,.0f} GB/s"
+def copy_rate(place: Place) -> str:
+    if place.device.startswith("opencl"):
+        return ""
+    library = place.cupy or np
+    block = library.arange(2**27 if place.on_card else 2**25, dtype=float)
+    milliseconds = median_ms(partial(library.copyto, block.copy(), block), place.wait)
+    return f"; a copy reads plus writes {2e-6 * block.nbytes / milliseconds:,.0f} GB/s"
 
 
 def main() -> int:
@@ -30,25 +32,22 @@ def main() -> int:
     arguments = parser.parse_args()
     if unknown := set(arguments.subjects) - set(SUBJECTS):
         parser.error(f"there is no subject {min(unknown)}")
-    device = arguments.device
-    xp: Any = importlib.import_module("cupy") if device.startswith("cuda") else np
-    wait: Call = xp.cuda.Device().synchronize if xp is not np else lambda: None
-    name = next(info.name for info in vm.devices() if info.id.startswith(device))
-    print(
-        f"{name} ({device}); a copy reads plus writes {copy_rate(xp, wait)}\n\n| Job | ms | Peers, ms |\n|---|---|---|"
-    )
+    place = Place(arguments.device)
+    print(f"{place.info.name} ({place.device}){copy_rate(place)}\n\n| Job | ms | Peers, ms |\n|---|---|---|")
     wrong = 0
     for subject in arguments.subjects or SUBJECTS:
-        for job in SUBJECTS[subject](device, xp):
+        for job in SUBJECTS[subject](place):
             try:
-                job.check(job.ours())
+                result = job.ours()
+                job.check(result.numpy() if isinstance(result, vm.DeviceArray) else result)
+                del result
             except AssertionError as error:
                 print(f"| {job.name} | wrong result | {' '.join(str(error).split())[:200]} |")
                 wrong += 1
                 continue
-            ours = median_ms(job.ours, wait) / job.count
+            ours = median_ms(job.ours, place.wait) / job.count
             peers = [
-                f"{peer} {median_ms(call, wait) / job.count:.3g}"
+                f"{peer} {median_ms(call, place.wait) / job.count:.3g}"
                 for peer, call in job.peers.items()
                 if not arguments.no_peers
             ]

@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from job import Job, close, host
+from job import Job, Place, close, host
 from skimage.transform import iradon
 
 import voxelmill as vm
@@ -29,8 +29,9 @@ def middle_is_one(tolerance: float) -> Any:
     return check
 
 
-def tomo_jobs(device: str, xp: Any) -> Iterator[Job]:
-    if xp is np:
+def tomo_jobs(place: Place) -> Iterator[Job]:
+    device = place.device
+    if not place.on_card:
         angles, sinogram = np.arange(360) / 2, np.tile(chords(centred(512), 200), (360, 1))
         ours = partial(vm.fbp, sinogram, vm.ParallelBeam(angles, 512), size=512, device=device)
         yield Job(
@@ -54,7 +55,7 @@ def tomo_jobs(device: str, xp: Any) -> Iterator[Job]:
     )
 
     parallel, profile = vm.ParallelBeam(np.arange(1800) / 10, 2048), chords(centred(2048), 900)
-    scan = xp.tile(xp.asarray(profile), (1800, 64, 1))
+    scan = place.put(np.tile(profile, (1800, 64, 1)))
     yield Job(
         "FBP, parallel, 2048², 1,800 views, a slice of 64",
         partial(vm.fbp, scan, parallel, size=2048, device=device),
@@ -67,13 +68,13 @@ def tomo_jobs(device: str, xp: Any) -> Iterator[Job]:
         middle_is_one(0.01),
         count=64,
     )
-    discs = xp.tile(xp.asarray(np.hypot(*np.meshgrid(centred(2048), centred(2048))) < 900, np.float32), (64, 1, 1))
+    discs = place.put(np.tile(np.float32(np.hypot(*np.meshgrid(centred(2048), centred(2048))) < 900), (64, 1, 1)))
     yield Job(
         "projection, the same",
         partial(vm.project, discs, parallel, device=device),
-        lambda result: close(result[::97, 5, 200:-200] - xp.asarray(profile[200:-200]), 0, 4),
+        lambda result: close(host(result[::97, 5, 200:-200]) - profile[200:-200], 0, 4),
         count=64,
     )
-    ball = xp.tile(xp.asarray(chords(from_axis(np.hypot(*np.meshgrid(centred(768), centred(512)))), 200)), (720, 1, 1))
+    ball = place.put(np.tile(chords(from_axis(np.hypot(*np.meshgrid(centred(768), centred(512)))), 200), (720, 1, 1)))
     ours = partial(vm.fbp, ball, vm.ConeBeam(turn, 512, 768, **FAN), size=(512, 512, 512), device=device)
     yield Job("FDK, 512³, 720 views of 512x768", ours, middle_is_one(0.01))
