@@ -5,11 +5,13 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdio>
 #include <filesystem>
 
 #include "voxelmill/core/fail.hpp"
 #include "voxelmill/core/text.hpp"
+#include "voxelmill/io/ram_pages.hpp"
 
 namespace voxelmill {
 namespace {
@@ -172,11 +174,20 @@ PendingFile::PendingFile(std::string path, bool overwrite, int64_t expected_byte
   check_room(path_, expected_bytes);
 }
 
+void PendingFile::will_reach(int64_t bytes) { ram_ = RamPages::of(draft_.descriptor(), bytes); }
+
 void PendingFile::write(int64_t offset, const void* from, int64_t bytes) const {
-  write_all(draft_.descriptor(), offset, static_cast<const char*>(from), bytes, path_);
+  for (int64_t done = 0; done < bytes;) {
+    const int64_t at = offset + done, room = ram_ ? RamPages::kPageBytes - at % RamPages::kPageBytes : bytes;
+    const int64_t length = std::min(room, bytes - done);
+    const char* piece = static_cast<const char*>(from) + done;
+    if (!ram_ || !ram_->store(at, piece, length)) write_all(draft_.descriptor(), at, piece, length, path_);
+    done += length;
+  }
 }
 
 void PendingFile::commit() {
+  ram_.reset();
   // A network file system reports a failed write only when a descriptor is closed.
   if (close(dup(draft_.descriptor())) != 0) fail_with_errno("write", path_);
   check_intact(draft_, path_);

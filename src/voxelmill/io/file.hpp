@@ -8,6 +8,8 @@
 
 namespace voxelmill {
 
+class RamPages;
+
 /// Bytes that are read by offset, from any thread: a file, or what a compressed one holds. Failures name the path.
 class Input {
  public:
@@ -79,6 +81,8 @@ class PendingFile {
   const std::string& path() const { return path_; }
   /// For a library that must open the file itself.
   const std::string& draft_path() const { return draft_.path(); }
+  /// Says, before threads write, that the file will be at least this long. A RAM disk is then filled much faster.
+  void will_reach(int64_t bytes);
   void write(int64_t offset, const void* from, int64_t bytes) const;
   void write(int64_t offset, std::string_view text) const { write(offset, text.data(), std::ssize(text)); }
   void commit();
@@ -87,6 +91,7 @@ class PendingFile {
   std::string path_;
   bool overwrite_;
   Draft draft_;
+  std::shared_ptr<RamPages> ram_;
 };
 
 /// The same for a folder, which replaces an earlier one in a single step.

@@ -46,8 +46,10 @@ class Hdf5Sink : public Sink {
     check(dataset_);
     describe(options);
     offset_ = static_cast<int64_t>(H5Dget_offset(dataset_));
+    if (!chunk_.empty()) return;
     // The library truncated the file, so ext4 writes all of it out when the library closes it: best while it is empty.
-    if (chunk_.empty()) close();
+    close();
+    draft_.will_reach(offset_ + layout.bytes());
   }
 
   bool ordered() const override { return !chunk_.empty(); }

@@ -40,6 +40,7 @@ class RawSink : public Sink {
         file_(path, overwrite, offset_ + layout_.bytes() + std::ssize(trailer)) {
     file_.write(0, header);
     file_.write(offset_ + layout_.bytes(), trailer);
+    file_.will_reach(offset_ + layout_.bytes());
   }
 
   void write(const Box& box, const Array& tile) override { write_raw(file_, offset_, layout_, box, tile); }

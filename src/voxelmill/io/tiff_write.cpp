@@ -70,6 +70,7 @@ class TiffSink : public Sink {
     const int64_t overhead = std::ssize(description_ + software_) + pages_ * (400 + 8 * samples_ + 120 * strips_);
     big_ = layout.bytes() + (compressed() ? layout.bytes() / 64 : 0) + overhead > UINT32_MAX;
     pixels_ = end_ = round_up(header_bytes() + std::ssize(directory(0, 0, false)), 64);
+    if (!compressed()) file_.will_reach(pixels_ + layout.bytes());
   }
 
   bool ordered() const override { return compressed(); }
