@@ -29,9 +29,9 @@ struct Footprint {
     map.plane = map.row = 0;
     planes = map.planes(kTileDepth, kTileLength, true);
     rows = map.rows(kTileDepth, kTileLength, true);
-    // A tile starts anywhere within a plane and a row, which adds one of each. With a pitch of four times an odd
-    // number, the few rows that a warp reads in each of eight planes lie in different banks.
-    pitch = round_up(rows.last - rows.first + 2 + 4, 8) - 4;
+    // A tile starts anywhere within a plane and a row, which adds one of each. A warp reads a few rows of many
+    // planes, and at common angles and steps a pitch of 8n + 5 spreads them best over the banks.
+    pitch = round_up(rows.last - rows.first + 2 + 3, 8) - 3;
     loads = round_up(ceil_div((planes.last - planes.first + 2) * pitch, 256), 2);
   }
   ScanMap::Range planes{}, rows{};
@@ -67,7 +67,7 @@ void rotate_tiles(Queue& queue, const ScanJob& job) {
                  {{"LOADS", footprint.loads}, {"AT_ONCE", footprint.loads <= 12 ? 2 : 1}, {"GROUPS", 2}});
   const int64_t depth = job.out.shape(0), height = job.out.shape(1), length = job.out.shape(2);
   const int64_t down = ceil_div(depth, kTileDepth);
-  const int64_t lines = std::max<int64_t>(32, ceil_div(height, Grid::kMostGroups));
+  const int64_t lines = std::max<int64_t>(64, ceil_div(height, Grid::kMostGroups));
   queue.launch(queue.kernel("lightsheet/deskew", "deskew_tiles", defines),
                Grid::of_groups({down * ceil_div(length, kTileLength), ceil_div(height, lines)}, {256}),
                {job.in, job.out, Bytes(job.map), job.in.shape(0), job.in.shape(2), depth, height, length, down, lines,
