@@ -17,38 +17,61 @@
 namespace voxelmill {
 namespace {
 
-constexpr int kTiledRadius = 12;  // As in bilateral.kernel.
+// As in bilateral_pairs.kernel.
+constexpr int kPairsRadius = 12, kPairsThreads = 128;
 
 /// The factor that turns x² / 2σ² into an exponent of 2, as (x · factor)². Bounded, so that its square is a float.
 float exponent_scale(double sigma) {
   return static_cast<float>(std::clamp(std::sqrt(std::numbers::log2e / 2) / sigma, 1e-18, 1e18));
 }
 
+/// The rows of a band that finish soonest. Each band is worked `radius` rows past its end, so long ones waste least,
+/// but there must be enough for every multiprocessor, which holds `resident` groups and is slow with a single one.
+int64_t best_band_rows(const Array& frames, int radius, int64_t across, int64_t units, int resident) {
+  const int64_t height = frames.shape(1), useful = kPairsThreads - 2 * ceil_div(radius, 4);
+  int64_t best = height, least = INT64_MAX;
+  for (const int per_unit : {1, 2, resident, 2 * resident, 4 * resident, 8 * resident}) {
+    const int64_t bands = std::max<int64_t>(units * per_unit * useful / (across * frames.shape(0)), 1);
+    const int64_t rows = ceil_div(height, bands);
+    const int64_t groups = ceil_div(ceil_div(height, rows) * frames.shape(0) * across, units * useful);
+    const int64_t time = (rows + radius) * (2 * groups + ceil_div(groups, resident));
+    if (time < least) best = rows, least = time;
+  }
+  return best;
+}
+
 /// Pixels are multiplied by range_scale. That loses nothing that matters unless sigma is near their own precision.
+void weigh_pairs_on_gpu(Queue& queue, const Array& frames, const Array& out, const BilateralWindow& window) {
+  const int radius = window.radius;
+  std::array<float, kPairsRadius + 1> exponents{};
+  for (int d = 0; d <= radius; ++d) {
+    exponents[d] = std::max(-window.space_scale * window.space_scale * static_cast<float>(d * d), -1e30F);
+  }
+  // A thread keeps twelve registers for each row of the radius.
+  const int resident = radius <= 2 ? 6 : radius <= 4 ? 4 : radius <= 7 ? 3 : 2;
+  const DeviceInfo& info = queue.device().info();
+  const int64_t height = frames.shape(1), width = frames.shape(2), halo = ceil_div(radius, 4);
+  const int64_t across = ceil_div(width, 4) + 2 * halo;
+  const int64_t rows = best_band_rows(frames, radius, across, info.compute_units, resident);
+  const int64_t bands = ceil_div(height, rows), threads = frames.shape(0) * bands * across;
+  const Defines defines{
+      {"T", frames.dtype()}, {"RADIUS", radius}, {"GROUPS", resident}, {"UNROLLED", info.is_gpu && radius <= 6}};
+  queue.launch(queue.kernel("filter/bilateral_pairs", "bilateral_pairs", defines),
+               Grid::of_groups({ceil_div(threads - 2 * halo, kPairsThreads - 2 * halo)}, {kPairsThreads}),
+               {frames, out, Bytes(exponents), window.range_scale, height, width, rows_are_wide(frames, out), rows,
+                bands, across, threads});
+}
+
 void filter_on_gpu(Queue& queue, const Array& in, const Array& out, const BilateralWindow& window) {
   const int64_t depth = in.shape(1), height = in.shape(2), width = in.shape(3), samples = in.shape(4);
-  const float space = -window.space_scale * window.space_scale;
-  if (window.radius_z > 0 || samples > 1 || window.radius > kTiledRadius) {
-    const int64_t rows = in.shape(0) * depth * height;
-    queue.launch(
-        queue.kernel("filter/bilateral", "bilateral_any", {{"T", in.dtype()}, {"SAMPLES", samples}}),
-        Grid::cover({rows * width}, {256}),
-        {in, out, depth, height, width, rows * width, window.radius_z, window.radius, space, window.range_scale});
-    return;
+  if (window.radius_z == 0 && samples == 1 && window.radius <= kPairsRadius) {
+    return weigh_pairs_on_gpu(queue, in.reshape({-1, height, width}), out, window);
   }
-  struct {
-    std::array<float, kTiledRadius + 1> exponent{}, weight{};
-  } table;
-  for (int d = 0; d <= window.radius; ++d) {
-    table.exponent[d] = std::max(space * static_cast<float>(d * d), -1e30F);
-    table.weight[d] = std::exp2(table.exponent[d]);
-  }
-  const int tile_rows = window.radius <= 4 ? 32 : 16;
-  const Array frames = in.reshape({-1, height, width});
-  queue.launch(queue.kernel("filter/bilateral", "bilateral_tiles",
-                            {{"T", in.dtype()}, {"RADIUS", window.radius}, {"TILE_ROWS", tile_rows}}),
-               tile_grid(frames, tile_rows),
-               {in, out, Bytes(table), window.range_scale, height, width, rows_are_wide(frames, out)});
+  const int64_t pixels = in.count() / samples;
+  queue.launch(queue.kernel("filter/bilateral", "bilateral_any", {{"T", in.dtype()}, {"SAMPLES", samples}}),
+               Grid::cover({pixels}, {256}),
+               {in, out, depth, height, width, pixels, window.radius_z, window.radius,
+                -window.space_scale * window.space_scale, window.range_scale});
 }
 
 void filter_on_cpu(const Array& in, const Array& out, const BilateralWindow& window) {

@@ -39,12 +39,20 @@ def test_awkward_sizes(device, shape, radius):
     check(noise(shape), radius, 0.2, device)
 
 
+@pytest.mark.parametrize("radius", [2, 4, 6, 7, 9])
+def test_frames_keep_to_themselves(device, radius):
+    stack = noise((5, 23, 150))
+    stack[1], stack[3, 11, 149] = np.nan, np.nan
+    exact = np.array([reference(frame[..., None], radius, 3, 0.2)[..., 0] for frame in stack])
+    np.testing.assert_allclose(vm.bilateral(stack, radius, 3, 0.2, device=device), exact, rtol=0, atol=1e-5)
+
+
 def test_the_largest_radius(device):
     check(noise((9, 20)), 64, 0.3, device)
 
 
 @pytest.mark.small
-@pytest.mark.parametrize(("shape", "radius"), [((3, 264), 1), ((3, 7), 5)])
+@pytest.mark.parametrize(("shape", "radius"), [((3, 520), 1), ((3, 7), 5)])
 def test_small_frames(device, shape, radius):
     check(noise(shape), radius, 0.2, device)
 
@@ -80,6 +88,13 @@ def test_defaults_remove_noise_and_keep_an_edge(device, scale):
     error = vm.bilateral(noisy, radius=5, device=device) - clean
     assert error.std() < 0.35 * scale
     assert np.abs(error[..., 39:41].mean(axis=(0, 1))).max() < 0.3 * scale
+
+
+@pytest.mark.parametrize("corner", [(0, 1), (3, 2), (8, 7)])
+def test_a_pixel_is_the_same_wherever_it_lies(device, corner):
+    image, part = noise((60, 700)), np.s_[corner[0] :, corner[1] :]
+    whole, cropped = (vm.bilateral(pixels, 5, 2.5, 0.2, device=device) for pixels in (image, image[part]))
+    assert np.array_equal(whole[part][5:, 5:], cropped[5:, 5:])
 
 
 def test_tiled_equals_whole(device):
