@@ -16,7 +16,7 @@ void weigh(Queue& queue, const Array& in, const Array& out, const std::array<flo
   if (queue.on_cpu()) {
     return parallel_for(pixels, 1 << 17, [&](int64_t first, int64_t end) {
       gray_run(in.data() + first * samples * size, out.data() + first * size, in.dtype(), static_cast<int>(samples),
-               weights.data(), end - first);
+               weights.data(), end - first, out.bytes() >= 16 << 20);
     });
   }
   const Defines defines{{"T", in.dtype()}, {"SAMPLES", samples}, {"BYTES", size}};

@@ -16,10 +16,21 @@ def test_against_a_dot_product(device, dtype, shape):
 
 
 def test_white_stays_white_and_sums_saturate(device):
-    white = np.full((40, 3), 255, np.uint8)
+    white = np.full((200, 3), 255, np.uint8)
     assert (vm.gray(white, device=device) == 255).all()
     assert (vm.gray(white, weights=(2, 2, 2), device=device) == 255).all()
     assert (vm.gray(white, weights=(-1, 0, 0), device=device) == 0).all()
+    assert (vm.gray(white, weights=(0.5, 0.5, 0.003), device=device) == 255).all()
+
+
+@pytest.mark.parametrize("start", [0, 1])
+def test_a_result_larger_than_the_cache(device, start):
+    row = noise((4099, 3), np.uint8)
+    out = np.zeros(4100 * 4099 + 65, np.uint8)
+    out = out[-out.ctypes.data % 64 + start :][: 4100 * 4099].reshape(4100, 4099)
+    vm.gray(np.tile(row, (4100, 1, 1)), out=out, device=device)
+    assert_close(out[0], row @ LUMA, np.uint8)
+    assert (out == out[0]).all()
 
 
 @pytest.mark.small
