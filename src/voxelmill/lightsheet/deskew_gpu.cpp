@@ -1,5 +1,6 @@
 // The launches of deskew.kernel.
 #include <algorithm>
+#include <cmath>
 
 #include "voxelmill/lightsheet/scan_map.hpp"
 
@@ -61,16 +62,21 @@ void shear_along_x(Queue& queue, const ScanJob& job) {
 
 void rotate_tiles(Queue& queue, const ScanJob& job) {
   const Footprint footprint(job.map);
-  Defines defines = defines_for(job.out.dtype(), aligned_pack(job.out, 4));
+  const int pack = aligned_pack(job.out, 4);
+  Defines defines = defines_for(job.out.dtype(), pack);
   // Two groups on a multiprocessor leave a thread the registers for two lines of a small footprint.
-  defines.insert(defines.end(),
-                 {{"LOADS", footprint.loads}, {"AT_ONCE", footprint.loads <= 12 ? 2 : 1}, {"GROUPS", 2}});
+  const int at_once = footprint.loads <= 12 ? 2 : 1;
+  const bool all_whole = is_integer(job.out.dtype()) && job.map.fill == std::floor(job.map.fill);
+  defines.insert(
+      defines.end(),
+      {{"LOADS", footprint.loads}, {"AT_ONCE", at_once}, {"PER_CELL", all_whole ? at_once : 1}, {"GROUPS", 2}});
   const int64_t depth = job.out.shape(0), height = job.out.shape(1), length = job.out.shape(2);
-  const int64_t down = ceil_div(depth, kTileDepth);
-  const int64_t lines = std::max<int64_t>(64, ceil_div(height, Grid::kMostGroups));
+  const int64_t across = ceil_div(length, kTileLength);
+  // In unaligned rows, neighbouring tiles share a line of cache. Short runs keep them in step, so it is written once.
+  const int64_t lines = std::max<int64_t>(pack == 4 ? 32 : 16, ceil_div(height, Grid::kMostGroups));
   queue.launch(queue.kernel("lightsheet/deskew", "deskew_tiles", defines),
-               Grid::of_groups({down * ceil_div(length, kTileLength), ceil_div(height, lines)}, {256}),
-               {job.in, job.out, Bytes(job.map), job.in.shape(0), job.in.shape(2), depth, height, length, down, lines,
+               Grid::of_groups({across * ceil_div(depth, kTileDepth), ceil_div(height, lines)}, {256}),
+               {job.in, job.out, Bytes(job.map), job.in.shape(0), job.in.shape(2), depth, height, length, across, lines,
                 footprint.planes.first, footprint.rows.first, footprint.pitch,
                 footprint.planes.last - footprint.planes.first + 2});
 }

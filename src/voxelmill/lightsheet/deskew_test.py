@@ -51,6 +51,11 @@ def test_each_native_type(device, layout, dtype):
     check((33, 35, 32), dtype, device, **SCAN, **layout, fill=7)
 
 
+@pytest.mark.parametrize(("dtype", "fill"), [(np.int16, -32768), (np.uint16, 65535), (np.uint8, 7.25)])
+def test_extreme_and_fractional_fills(device, dtype, fill):
+    check((9, 3, 41), dtype, device, **SCAN, skew="x", fill=fill)
+
+
 @each_layout
 @pytest.mark.parametrize("reverse", [False, True])
 @pytest.mark.parametrize(
