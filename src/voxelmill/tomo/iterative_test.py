@@ -48,6 +48,18 @@ def test_sart_follows_its_formula(device, name, subsets):
     assert_near(image.ravel(), reference_sart(matrix, sinogram, initial, 2 * subsets, 0.7, (0.2, 0.8)), 1e-4)
 
 
+@pytest.mark.parametrize(("name", "views", "slices"), [("fan", 101, 1), ("parallel", 202, 5)])
+@pytest.mark.parametrize("callback", [None, lambda *_: False])
+def test_sart_of_many_small_updates(device, name, views, slices, callback):
+    matrix, sinogram, scan_options = problem(name, views)
+    order, gains = np.random.default_rng(0).permutation(views), np.arange(1, slices + 1, dtype=np.float32)
+    options = {"order": order, "subsets": 101, "sweeps": 2, "relaxation": 0.1, "callback": callback}
+    volume = vm.sart(sinogram[:, None] * gains[:, None], **scan_options, **options, device=device)
+    subsets = 2 * list(order.reshape(101, -1))
+    exact = reference_sart(matrix, sinogram, np.zeros(scan_options["size"]), subsets, 0.1, (0, np.inf))
+    assert_near(volume.reshape(slices, -1), np.outer(gains, exact), 1e-4)
+
+
 @pytest.mark.parametrize("name", BEAMS)
 def test_sirt_follows_its_formula(device, name):
     matrix, sinogram, scan_options = problem(name)

@@ -110,6 +110,22 @@ bool Projector::has_level_rays(Views views) const {
   return false;
 }
 
+bool Projector::shares_rays(int view_count) const {
+  // Judged by the scan's share, not by this projector's, so that a tile of some views sums as the whole does.
+  return !queue_.on_cpu() && !is_cone_ && scan_rays_ * view_count <= kFewRays * lattice_.views;
+}
+
+Projector Projector::borrower() const {
+  Projector copy = *this;
+  copy.views_ = queue_.empty(views_.dtype(), views_.shape());
+  return copy;
+}
+
+void Projector::lend_views(Views views, const Projector& borrower) const {
+  const int64_t first = 4 * int64_t{views.first}, count = 4 * int64_t{views.count};
+  queue_.copy(views_.slice(0, first, first + count), borrower.views_.slice(0, 0, count));
+}
+
 void Projector::project(const Array& image, Views views, const Array& sinogram, const RayRule& rule) const {
   const int64_t packs = image.shape(0), bins = lattice_.bins;
   if (queue_.on_cpu()) {
@@ -133,8 +149,7 @@ void Projector::project(const Array& image, Views views, const Array& sinogram, 
                    views.count, rule.per_length});
   };
   if (is_cone_) return launch("project_cone", Grid::cover({lattice_.rows, bins, views.count}, {32, 8}), {});
-  // Judged by the scan's share, not by this projector's, so that a tile of some views sums as the whole does.
-  if (scan_rays_ * views.count <= kFewRays * lattice_.views) {
+  if (shares_rays(views.count)) {
     return launch("project_shared_rays", Grid::of_groups({ceil_div(bins, 4), views.count, packs}, {256}), {});
   }
   launch("project_rays", Grid::of_groups({ceil_div(bins, 32), ceil_div(views.count, 8), packs}, {256}),

@@ -1,6 +1,7 @@
 #include "voxelmill/tomo/sart.hpp"
 
 #include <algorithm>
+#include <optional>
 
 #include "voxelmill/core/fail.hpp"
 #include "voxelmill/core/job.hpp"
@@ -70,20 +71,65 @@ Schedule schedule_of(const Setup& setup, const SartOptions& options) {
   return schedule;
 }
 
+/// Consecutive updates of equally many views, recorded once and replayed on any views. The host launches small updates
+/// more slowly than a GPU runs them.
+class UpdateRun {
+ public:
+  static constexpr int kUpdates = 24;
+
+  static bool suits(const Schedule& schedule, const Projector& projector) {
+    return schedule.subsets >= 4 * int64_t{kUpdates} && std::ssize(schedule.order) % schedule.subsets == 0 &&
+           projector.shares_rays(schedule.views_of(0).count) && element_count(projector.image_shape()) <= 4 << 20;
+  }
+
+  /// The first views of `scratch` take the data, which each update turns into its correction.
+  UpdateRun(const Schedule& schedule, const Projector& projector, const Array& image, const Array& scratch)
+      : projector_(projector), borrower_(projector.borrower()), scratch_(scratch) {
+    recording_ = projector.queue().record([&] {
+      for (int update = 0; update < kUpdates; ++update) {
+        borrower_.project(image, schedule.views_of(update), scratch, {.data = scratch, .per_length = true});
+        borrower_.backproject(scratch, schedule.views_of(update), image, schedule.rule);
+      }
+    });
+  }
+
+  /// `first` are the views of the first update.
+  void replay(tomo::Views first, const Array& data) {
+    const int count = kUpdates * first.count;
+    projector_.lend_views({first.first, count}, borrower_);
+    projector_.queue().copy(data.slice(1, first.first, first.first + count), scratch_.slice(1, 0, count));
+    projector_.queue().replay(recording_);
+  }
+
+ private:
+  const Projector& projector_;
+  Projector borrower_;
+  Array scratch_;
+  Recording recording_;
+};
+
 void sweep(const Schedule& schedule, const Projector& projector, const Array& data, const Array& image,
            tomo::Monitor& monitor, const Array& masks) {
   const Array correction = projector.new_sinogram(), misfit = monitor.is_watched() ? projector.new_sinogram() : Array();
   tomo::PixelRule rule = schedule.rule;
-  for (int64_t update = 0; update < schedule.sweeps * schedule.subsets; ++update) {
+  std::optional<UpdateRun> run;
+  if (!masks && UpdateRun::suits(schedule, projector)) run.emplace(schedule, projector, image, correction);
+  for (int64_t update = 0; update < schedule.sweeps * schedule.subsets;) {
     const tomo::Views views = schedule.views_of(update);
-    const bool starts_sweep = update % schedule.subsets == 0, ends_sweep = (update + 1) % schedule.subsets == 0;
+    const int64_t subset = update % schedule.subsets;
     // Measuring a sweep's residual also gives the next update's correction.
-    const bool measured = misfit && starts_sweep && update > 0;
-    if (!measured) projector.project(image, views, correction, {.data = data, .per_length = true});
-    rule.mask_bit = Schedule::mask_bit(update);
-    projector.backproject(correction, views, image, rule, Schedule::masks_of(masks, update));
+    const bool measured = misfit && subset == 0 && update > 0;
+    if (run && !measured && subset + UpdateRun::kUpdates <= schedule.subsets) {
+      run->replay(views, data);
+      update += UpdateRun::kUpdates;
+    } else {
+      if (!measured) projector.project(image, views, correction, {.data = data, .per_length = true});
+      rule.mask_bit = Schedule::mask_bit(update);
+      projector.backproject(correction, views, image, rule, Schedule::masks_of(masks, update));
+      ++update;
+    }
     check_cancelled();
-    if (!ends_sweep) continue;
+    if (update % schedule.subsets != 0) continue;
     if (misfit) projector.project(image, projector.all(), correction, {data, true, misfit});
     if (monitor.ends_after(misfit)) return;
   }
