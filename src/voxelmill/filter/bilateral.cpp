@@ -55,7 +55,7 @@ void weigh_pairs_on_gpu(Queue& queue, const Array& frames, const Array& out, con
   const int64_t rows = best_band_rows(frames, radius, across, info.compute_units, resident);
   const int64_t bands = ceil_div(height, rows), threads = frames.shape(0) * bands * across;
   const Defines defines{
-      {"T", frames.dtype()}, {"RADIUS", radius}, {"GROUPS", resident}, {"UNROLLED", info.is_gpu && radius <= 6}};
+      {"T", frames.dtype()}, {"RADIUS", radius}, {"GROUPS", resident}, {"UNROLLED", info.is_gpu && radius <= 5}};
   queue.launch(queue.kernel("filter/bilateral_pairs", "bilateral_pairs", defines),
                Grid::of_groups({ceil_div(threads - 2 * halo, kPairsThreads - 2 * halo)}, {kPairsThreads}),
                {frames, out, Bytes(exponents), window.range_scale, height, width, rows_are_wide(frames, out), rows,
