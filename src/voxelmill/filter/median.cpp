@@ -1,5 +1,7 @@
 #include "voxelmill/filter/median.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cmath>
 
@@ -16,15 +18,30 @@
 namespace voxelmill {
 namespace {
 
+/// The most values for which a network of exchanges pays: they must fit a GPU thread's registers, or the CPU's cache.
+constexpr int64_t kMostInRegisters = 125, kMostInCache = 2048;
+
+void median_by_partition(const float* lines, int64_t rows, int64_t pitch, int64_t side, float* medians, int64_t count) {
+  std::vector<float> window(rows * side);
+  const auto middle = window.begin() + std::ssize(window) / 2;
+  for (int64_t x = 0; x < count; ++x) {
+    for (int64_t k = 0; k < rows; ++k) std::copy_n(lines + k * pitch + x, side, &window[k * side]);
+    std::nth_element(window.begin(), middle, window.end());
+    medians[x] = *middle;
+  }
+}
+
 /// For arrays of shape (n, z, y, x).
 void select_on_cpu(const Array& in, const Array& out, int radius_z, int radius) {
   const int64_t depth = in.shape(1), height = in.shape(2), width = in.shape(3), size = size_of(in.dtype());
   const int64_t side = 2 * radius + 1, rows = side * (2 * radius_z + 1), strips = ceil_div(width, 256);
+  const auto exchanges =
+      rows * side <= kMostInCache ? median_exchanges(static_cast<int>(rows * side)) : std::vector<Exchange>();
   parallel_for(in.count() / width * strips, 1, [&](int64_t piece, int64_t) {
     const int64_t row = piece / strips, left = piece % strips * 256, count = std::min<int64_t>(256, width - left),
                   pitch = count + 2 * radius;
     const int64_t y = row % height, z = row / height % depth;
-    std::vector<float> lines(rows * pitch), window(rows * side), results(count);
+    std::vector<float> lines(rows * pitch + kMostLanes), results(count + kMostLanes);
     for (int64_t k = 0; k < rows; ++k) {
       const int64_t plane = std::clamp<int64_t>(z + k / side - radius_z, 0, depth - 1) - z;
       const int64_t source = row + plane * height + std::clamp<int64_t>(y + k % side - radius, 0, height - 1) - y;
@@ -32,14 +49,27 @@ void select_on_cpu(const Array& in, const Array& out, int radius_z, int radius) 
     }
     std::replace_if(
         lines.begin(), lines.end(), [](float value) { return std::isnan(value); }, INFINITY);
-    const auto middle = window.begin() + std::ssize(window) / 2;
-    for (int64_t x = 0; x < count; ++x) {
-      for (int64_t k = 0; k < rows; ++k) std::copy_n(&lines[k * pitch + x], side, &window[k * side]);
-      std::nth_element(window.begin(), middle, window.end());
-      results[x] = *middle;
-    }
+    exchanges.empty() ? median_by_partition(lines.data(), rows, pitch, side, results.data(), count)
+                      : median_by_exchanges(exchanges, lines.data(), rows, pitch, side, results.data(), count);
     store_row(results.data(), out.data() + (row * width + left) * size, out.dtype(), count);
   });
+}
+
+void select_on_gpu(Queue& queue, const Array& in, const Array& out, int radius_z, int radius) {
+  const int64_t side = 2 * radius + 1, values = side * side * (2 * radius_z + 1);
+  const Grid grid = Grid::cover({in.count()}, {256});
+  // OpenCL drivers for the CPU take up to a minute to compile a long network.
+  if (values > (queue.device().info().is_gpu ? kMostInRegisters : 27)) {
+    const Defines defines{{"T", in.dtype()}, {"OFFSET", in.dtype() == DType::kI16 ? 32768 : 0}};
+    return queue.launch(queue.kernel("filter/median", "median_any", defines), grid,
+                        {in, out, in.shape(1), in.shape(2), in.shape(3), in.count(), radius_z, radius});
+  }
+  std::string exchanges;
+  for (const auto [low, high] : median_exchanges(static_cast<int>(values)))
+    exchanges += fmt::format("X({},{})", low, high);
+  const Defines defines{{"T", in.dtype()}, {"SIDE", side}, {"PLANES", 2 * radius_z + 1}, {"EXCHANGES", exchanges}};
+  queue.launch(queue.kernel("filter/median", "median_in_registers", defines), grid,
+               {in, out, in.shape(1), in.shape(2), in.shape(3), in.count()});
 }
 
 void take_medians(Queue& queue, const Array& in, const Array& out, int radius) {
@@ -58,16 +88,14 @@ void take_medians(Queue& queue, const Array& in, const Array& out, int radius) {
   }
   const Shape shape{in.shape(0), in.ndim() == 4 ? in.shape(1) : 1, height, width};
   const int radius_z = in.ndim() == 4 ? radius : 0;
-  if (queue.on_cpu()) return select_on_cpu(in.reshape(shape), out.reshape(shape), radius_z, radius);
-  queue.launch(queue.kernel("filter/median", "median_any",
-                            {{"T", in.dtype()}, {"OFFSET", in.dtype() == DType::kI16 ? 32768 : 0}}),
-               Grid::cover({in.count()}, {256}), {in, out, shape[1], height, width, in.count(), radius_z, radius});
+  queue.on_cpu() ? select_on_cpu(in.reshape(shape), out.reshape(shape), radius_z, radius)
+                 : select_on_gpu(queue, in.reshape(shape), out.reshape(shape), radius_z, radius);
 }
 
 WindowFilter window_of(const char* name, const RadiusOptions& options) {
   WindowFilter filter{.name = name, .halo = Shape(options.volume ? 3 : 2, options.radius)};
-  filter.nanoseconds_per_element =
-      (options.volume || options.radius > 2 ? 8 : 0.1) * std::pow(2 * options.radius + 1, filter.halo.size());
+  const double values = std::pow(2 * options.radius + 1, filter.halo.size());
+  filter.nanoseconds_per_element = values * (values <= 25 ? 0.1 : values <= kMostInCache ? 0.5 : 8);
   return filter;
 }
 

@@ -72,6 +72,23 @@ void median_loop(const Array& in, const Array& out, int radius, int64_t first, i
   });
 }
 
+void exchange_loop(std::span<const Exchange> exchanges, const float* lines, int64_t rows, int64_t pitch, int64_t side,
+                   float* medians, int64_t count) {
+  const Array scratch = Array::empty(DType::kF32, {rows * side, kLanes});
+  auto* window = scratch.data<float[kLanes]>();
+  for (int64_t x = 0; x < count; x += kLanes) {
+    for (int64_t row = 0; row < rows; ++row) {
+      for (int64_t dx = 0; dx < side; ++dx) store(load(lines + row * pitch + x + dx), window[row * side + dx]);
+    }
+    for (const auto [low, high] : exchanges) {
+      const Floats one = load(window[low]), other = load(window[high]);
+      store(hn::Min(one, other), window[low]);
+      store(hn::Max(one, other), window[high]);
+    }
+    store(load(window[rows * side / 2]), medians + x);
+  }
+}
+
 }  // namespace voxelmill::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
@@ -79,6 +96,12 @@ HWY_AFTER_NAMESPACE();
 namespace voxelmill {
 
 HWY_EXPORT(median_loop);
+HWY_EXPORT(exchange_loop);
+
+void median_by_exchanges(std::span<const Exchange> exchanges, const float* lines, int64_t rows, int64_t pitch,
+                         int64_t side, float* medians, int64_t count) {
+  HWY_DYNAMIC_DISPATCH(exchange_loop)(exchanges, lines, rows, pitch, side, medians, count);
+}
 
 void median_rows(const Array& in, const Array& out, int radius, int64_t first, int64_t end) {
   HWY_DYNAMIC_DISPATCH(median_loop)(in, out, radius, first, end);

@@ -29,7 +29,25 @@ def test_small_stacks_and_volumes(device, name, volume):
     assert np.array_equal(getattr(vm, name)(stack, 1, volume, device=device), expected)
 
 
-@pytest.mark.parametrize("radius", [1, 2, 4])
+@pytest.mark.parametrize(
+    ("radius", "volume", "dtype"),
+    [
+        (3, False, np.uint8),
+        (5, False, np.uint16),
+        (6, False, np.int16),
+        (23, False, np.float32),
+        (1, True, np.float32),
+        (2, True, np.int16),
+        (3, True, np.float32),
+    ],
+)
+def test_medians_of_large_windows(device, radius, volume, dtype):
+    stack, side = noise((5, 9, 261) if radius < 9 else (1, 30, 37), dtype) - dtype(0.5), 2 * radius + 1
+    expected = ndimage.median_filter(stack, (side if volume else 1, side, side), mode="nearest")
+    assert np.array_equal(vm.median(stack, radius, volume, device=device), expected)
+
+
+@pytest.mark.parametrize("radius", [1, 2, 4, 6])
 def test_nan_counts_as_high_in_a_median(device, radius):
     image = noise((20, 40))
     image[image < 0.1] = np.nan
