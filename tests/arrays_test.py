@@ -2,6 +2,8 @@
 
 import gc
 import os
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 import pytest
@@ -147,6 +149,17 @@ def test_keypoints_in_a_device_array_can_be_indexed(kernel_device):
         assert keypoints[index].numpy().tobytes() == expected[index].tobytes()
     assert keypoints[vm.DeviceArray([4, 1], kernel_device)].numpy().tobytes() == expected[[4, 1]].tobytes()
     assert np.array_equal(vm.match(keypoints, keypoints[5:]), vm.match(expected, expected[5:]))
+
+
+@needs_cuda
+def test_another_thread_may_wait_for_the_card_meanwhile():
+    card, sinogram = pytest.importorskip("cupy").cuda.Device(), noise((120, 40))
+    solve = partial(vm.sart, sinogram, vm.ParallelBeam(np.arange(120) * 1.5, 40), sweeps=1, device="cuda")
+    with ThreadPoolExecutor(2) as pool:
+        results = [pool.submit(solve) for _ in range(40)]
+        while not results[-1].done():
+            card.synchronize()
+    assert all(np.array_equal(result.result(), results[0].result()) for result in results)
 
 
 @needs_cuda

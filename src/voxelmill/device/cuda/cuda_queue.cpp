@@ -33,27 +33,37 @@ class CudaEvent : public DriverEvent {
   std::shared_ptr<void> owner_;
 };
 
-Result launch_on(Handle stream, const Launch& launch) {
+std::vector<void*> arguments_of(const Launch& launch) {
   std::vector<void*> arguments;
   arguments.reserve(launch.slots.size());
   for (const Launch::Slot& slot : launch.slots) arguments.push_back(const_cast<std::byte*>(&launch.bytes[slot.offset]));
-  const auto& [groups, size] = launch.grid;
-  return driver().cuLaunchKernel(launch.kernel->handle, groups[0], groups[1], groups[2], size[0], size[1], size[2],
-                                 launch.local_bytes, stream, arguments.data(), nullptr);
+  return arguments;
 }
 
-/// Captured on a stream of its own, since the default stream cannot be captured and others may be in use.
+Result launch_on(Handle stream, const Launch& launch) {
+  const auto& [groups, size] = launch.grid;
+  return driver().cuLaunchKernel(launch.kernel->handle, groups[0], groups[1], groups[2], size[0], size[1], size[2],
+                                 launch.local_bytes, stream, arguments_of(launch).data(), nullptr);
+}
+
+/// Built node by node. Capturing a stream would fail, and fail the other too, if another thread waited for the device.
 std::shared_ptr<void> make_graph(Handle context, const Recording& recording) {
   const Driver& api = driver();
-  Handle stream = nullptr, graph = nullptr, runnable = nullptr;
-  check(api.cuStreamCreate(&stream, kNonBlocking), "make a stream");
-  Result result = api.cuStreamBeginCapture_v2(stream, kRelaxedCapture);
-  for (const Launch& launch : recording.launches) result = result != 0 ? result : launch_on(stream, launch);
-  const Result ended = api.cuStreamEndCapture(stream, &graph);
-  if (result == 0) result = ended != 0 ? ended : api.cuGraphInstantiateWithFlags(&runnable, graph, 0);
-  if (graph != nullptr) api.cuGraphDestroy(graph);
-  api.cuStreamDestroy_v2(stream);
-  check(result, "build a graph");
+  Handle graph = nullptr, last = nullptr, runnable = nullptr;
+  check(api.cuGraphCreate(&graph, 0), "build a graph");
+  const std::shared_ptr<void> destroy(graph, api.cuGraphDestroy);
+  for (const Launch& launch : recording.launches) {
+    std::vector<void*> arguments = arguments_of(launch);
+    KernelNode node{launch.kernel->handle, {},     {}, static_cast<unsigned>(launch.local_bytes),
+                    arguments.data(),      nullptr};
+    for (size_t axis = 0; axis < 3; ++axis) {
+      node.groups[axis] = launch.grid.groups[axis];
+      node.group_size[axis] = launch.grid.group_size[axis];
+    }
+    Handle before = last;
+    check(api.cuGraphAddKernelNode(&last, graph, &before, before == nullptr ? 0 : 1, &node), "build a graph");
+  }
+  check(api.cuGraphInstantiateWithFlags(&runnable, graph, 0), "build a graph");
   return {runnable, [context](void* built) {
             const ContextScope scope(context);
             driver().cuGraphExecDestroy(built);

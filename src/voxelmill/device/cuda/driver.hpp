@@ -34,8 +34,8 @@ using Address = unsigned long long;
   X(cuStreamCreate, (Handle*, unsigned))                                        \
   X(cuStreamDestroy_v2, (Handle))                                               \
   X(cuStreamSynchronize, (Handle))                                              \
-  X(cuStreamBeginCapture_v2, (Handle, int))                                     \
-  X(cuStreamEndCapture, (Handle, Handle*))                                      \
+  X(cuGraphCreate, (Handle*, unsigned))                                         \
+  X(cuGraphAddKernelNode, (Handle*, Handle, Handle*, size_t, Handle))           \
   X(cuGraphInstantiateWithFlags, (Handle*, Handle, unsigned long long))         \
   X(cuGraphLaunch, (Handle, Handle))                                            \
   X(cuGraphDestroy, (Handle))                                                   \
@@ -84,7 +84,6 @@ using Address = unsigned long long;
   X(kMaxDynamicSharedBytes, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, 8) \
   X(kPortable, CU_MEMHOSTALLOC_PORTABLE, 1)                                     \
   X(kNonBlocking, CU_STREAM_NON_BLOCKING, 1)                                    \
-  X(kRelaxedCapture, CU_STREAM_CAPTURE_MODE_RELAXED, 2)                         \
   X(kTextureAlignment, CU_DEVICE_ATTRIBUTE_TEXTURE_ALIGNMENT, 14)               \
   X(kPitchAlignment, CU_DEVICE_ATTRIBUTE_TEXTURE_PITCH_ALIGNMENT, 51)           \
   X(kMax1D, CU_DEVICE_ATTRIBUTE_MAXIMUM_TEXTURE1D_WIDTH, 21)                    \
@@ -126,6 +125,13 @@ VOXELMILL_CUDA_CONSTANTS(VOXELMILL_DECLARE)
 #undef VOXELMILL_DECLARE
 
 // CUDA_ARRAY3D_DESCRIPTOR, CUDA_RESOURCE_DESC, CUDA_TEXTURE_DESC and CUDA_MEMCPY3D.
+struct KernelNode {
+  Handle function;
+  unsigned groups[3], group_size[3], shared_bytes;
+  void** arguments;
+  void** extra;
+};
+
 struct ArrayDescription {
   size_t width, height, depth;
   int format;

@@ -44,6 +44,7 @@ TEST(CudaDriver, StructsMatchTheRealHeader) {
 #define VOXELMILL_COMPARE(Ours, ours, Theirs, theirs) \
   EXPECT_EQ(sizeof(Ours), sizeof(Theirs));            \
   EXPECT_EQ(offsetof(Ours, ours), offsetof(Theirs, theirs))
+  VOXELMILL_COMPARE(KernelNode, arguments, CUDA_KERNEL_NODE_PARAMS_v1, kernelParams);
   VOXELMILL_COMPARE(ArrayDescription, flags, CUDA_ARRAY3D_DESCRIPTOR, Flags);
   VOXELMILL_COMPARE(ResourceDescription, memory, CUDA_RESOURCE_DESC, res.array.hArray);
   VOXELMILL_COMPARE(ResourceDescription, width, CUDA_RESOURCE_DESC, res.linear.sizeInBytes);
