@@ -7,6 +7,7 @@
 #include "voxelmill/core/pool.hpp"
 #include "voxelmill/device/backend.hpp"
 #include "voxelmill/device/cuda/compiler.hpp"
+#include "voxelmill/device/dialect.hpp"
 
 namespace voxelmill {
 namespace cuda {
@@ -100,7 +101,10 @@ void CudaDevice::build(const std::string& text, Program& program) {
                       driver().cuModuleUnload(loaded);
                     }};
   for (Kernel& kernel : program.kernels) {
-    if (driver().cuModuleGetFunction(&kernel.handle, module, kernel.signature.name.c_str()) != 0) {
+    // Asking for a kernel that #if left out is harmless, but compute-sanitizer counts it as an error.
+    const std::string& name = kernel.signature.name;
+    if (find_word(binary, name) == std::string::npos ||
+        driver().cuModuleGetFunction(&kernel.handle, module, name.c_str()) != 0) {
       kernel.handle = nullptr;
       continue;
     }
