@@ -47,6 +47,12 @@ def test_medians_of_large_windows(device, radius, volume, dtype):
     assert np.array_equal(vm.median(stack, radius, volume, device=device), expected)
 
 
+@pytest.mark.small
+def test_a_median_whose_window_exceeds_the_frame(device):
+    image = noise((3, 5), np.uint8)
+    assert np.array_equal(vm.median(image, 6, device=device), ndimage.median_filter(image, 13, mode="nearest"))
+
+
 @pytest.mark.parametrize("radius", [1, 2, 4, 6])
 def test_nan_counts_as_high_in_a_median(device, radius):
     image = noise((20, 40))
