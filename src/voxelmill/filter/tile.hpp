@@ -1,5 +1,5 @@
 #pragma once
-// The host's side of tile.kernel.
+// The host's side of tile.kernel and four.kernel.
 
 #include "voxelmill/device/kernel.hpp"
 
