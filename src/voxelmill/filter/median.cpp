@@ -21,6 +21,24 @@ namespace {
 /// The most values for which a network of exchanges pays: they must fit a GPU thread's registers, or the CPU's cache.
 constexpr int64_t kMostInRegisters = 125, kMostInCache = 2048;
 
+/// A window, with what selects its median.
+struct Selection {
+  explicit Selection(const RadiusOptions& options) : radius(options.radius), radius_z(options.volume ? radius : 0) {
+    if (has_own_network() || values > kMostInCache) return;
+    exchanges = median_exchanges(static_cast<int>(values));
+    if (values > kMostInRegisters) return;
+    for (const auto [low, high] : exchanges) exchanges_text += fmt::format("X({},{})", low, high);
+  }
+
+  /// The smallest squares share sorted columns between pixels; see median_network.kernel.
+  bool has_own_network() const { return radius_z == 0 && radius <= 2; }
+
+  int radius, radius_z;
+  int64_t side = 2 * radius + 1, values = side * side * (2 * radius_z + 1);
+  std::vector<Exchange> exchanges;  ///< None if they would not pay.
+  std::string exchanges_text;       ///< The same for a kernel.
+};
+
 void median_by_partition(const float* lines, int64_t rows, int64_t pitch, int64_t side, float* medians, int64_t count) {
   std::vector<float> window(rows * side);
   const auto middle = window.begin() + std::ssize(window) / 2;
@@ -32,11 +50,11 @@ void median_by_partition(const float* lines, int64_t rows, int64_t pitch, int64_
 }
 
 /// For arrays of shape (n, z, y, x).
-void select_on_cpu(const Array& in, const Array& out, int radius_z, int radius) {
+void select_on_cpu(const Array& in, const Array& out, const Selection& selection) {
+  const int radius = selection.radius, radius_z = selection.radius_z;
   const int64_t depth = in.shape(1), height = in.shape(2), width = in.shape(3), size = size_of(in.dtype());
-  const int64_t side = 2 * radius + 1, rows = side * (2 * radius_z + 1), strips = ceil_div(width, 256);
-  const auto exchanges =
-      rows * side <= kMostInCache ? median_exchanges(static_cast<int>(rows * side)) : std::vector<Exchange>();
+  const int64_t side = selection.side, rows = selection.values / side, strips = ceil_div(width, 256);
+  const std::vector<Exchange>& exchanges = selection.exchanges;
   parallel_for(in.count() / width * strips, 1, [&](int64_t piece, int64_t) {
     const int64_t row = piece / strips, left = piece % strips * 256, count = std::min<int64_t>(256, width - left),
                   pitch = count + 2 * radius;
@@ -55,30 +73,30 @@ void select_on_cpu(const Array& in, const Array& out, int radius_z, int radius) 
   });
 }
 
-void select_on_gpu(Queue& queue, const Array& in, const Array& out, int radius_z, int radius) {
-  const int64_t side = 2 * radius + 1, values = side * side * (2 * radius_z + 1);
+void select_on_gpu(Queue& queue, const Array& in, const Array& out, const Selection& selection) {
   const Grid grid = Grid::cover({in.count()}, {256});
   // OpenCL drivers for the CPU take up to a minute to compile a long network.
-  if (values > (queue.device().info().is_gpu ? kMostInRegisters : 27)) {
+  if (selection.values > (queue.device().info().is_gpu ? kMostInRegisters : 27)) {
     const Defines defines{{"T", in.dtype()}, {"OFFSET", in.dtype() == DType::kI16 ? 32768 : 0}};
-    return queue.launch(queue.kernel("filter/median", "median_any", defines), grid,
-                        {in, out, in.shape(1), in.shape(2), in.shape(3), in.count(), radius_z, radius});
+    return queue.launch(
+        queue.kernel("filter/median", "median_any", defines), grid,
+        {in, out, in.shape(1), in.shape(2), in.shape(3), in.count(), selection.radius_z, selection.radius});
   }
-  std::string exchanges;
-  for (const auto [low, high] : median_exchanges(static_cast<int>(values)))
-    exchanges += fmt::format("X({},{})", low, high);
-  const Defines defines{{"T", in.dtype()}, {"SIDE", side}, {"PLANES", 2 * radius_z + 1}, {"EXCHANGES", exchanges}};
+  const Defines defines{{"T", in.dtype()},
+                        {"SIDE", selection.side},
+                        {"PLANES", 2 * selection.radius_z + 1},
+                        {"EXCHANGES", selection.exchanges_text}};
   queue.launch(queue.kernel("filter/median", "median_in_registers", defines), grid,
                {in, out, in.shape(1), in.shape(2), in.shape(3), in.count()});
 }
 
-void take_medians(Queue& queue, const Array& in, const Array& out, int radius) {
+void take_medians(Queue& queue, const Array& in, const Array& out, const Selection& selection) {
+  const int radius = selection.radius;
   const int64_t height = in.shape(-2), width = in.shape(-1);
-  if (in.ndim() == 3 && radius <= 2) {
+  if (selection.has_own_network()) {
     if (!queue.on_cpu()) {
-      return queue.launch(
-          queue.kernel("filter/median", "median_tiles", {{"T", in.dtype()}, {"RADIUS", radius}, {"TILE_ROWS", 32}}),
-          tile_grid(in, 32), {in, out, height, width, rows_are_wide(in, out)});
+      return queue.launch(queue.kernel("filter/median", "median_tiles", {{"T", in.dtype()}, {"RADIUS", radius}}),
+                          tile_grid(in), {in, out, height, width, rows_are_wide(in, out)});
     }
     const int64_t bands = ceil_div(height, 64);
     return parallel_for(in.shape(0) * bands, 1, [&](int64_t piece, int64_t) {
@@ -87,9 +105,8 @@ void take_medians(Queue& queue, const Array& in, const Array& out, int radius) {
     });
   }
   const Shape shape{in.shape(0), in.ndim() == 4 ? in.shape(1) : 1, height, width};
-  const int radius_z = in.ndim() == 4 ? radius : 0;
-  queue.on_cpu() ? select_on_cpu(in.reshape(shape), out.reshape(shape), radius_z, radius)
-                 : select_on_gpu(queue, in.reshape(shape), out.reshape(shape), radius_z, radius);
+  queue.on_cpu() ? select_on_cpu(in.reshape(shape), out.reshape(shape), selection)
+                 : select_on_gpu(queue, in.reshape(shape), out.reshape(shape), selection);
 }
 
 WindowFilter window_of(const char* name, const RadiusOptions& options) {
@@ -110,8 +127,8 @@ void OutlierOptions::describe(OptionList& list) {
 StagePtr median(StagePtr input, const RadiusOptions& options) {
   check_options(options);
   WindowFilter filter = window_of("median", options);
-  filter.run = [radius = options.radius](Queue& queue, const Array& in, const Array& out) {
-    take_medians(queue, in, out, radius);
+  filter.run = [selection = Selection(options)](Queue& queue, const Array& in, const Array& out) {
+    take_medians(queue, in, out, selection);
   };
   return apply_filter(std::move(input), std::move(filter));
 }
@@ -123,9 +140,9 @@ StagePtr remove_outliers(StagePtr input, const OutlierOptions& options) {
                         options.which == Outliers::kBright ? INFINITY : limit};
   WindowFilter filter = window_of("remove_outliers", options.window);
   filter.scratch_bytes_per_element = 8;
-  filter.run = [how, radius = options.window.radius](Queue& queue, const Array& in, const Array& out) {
+  filter.run = [how, selection = Selection(options.window)](Queue& queue, const Array& in, const Array& out) {
     const Array medians = queue.empty(in.dtype(), in.shape());
-    take_medians(queue, in, medians, radius);
+    take_medians(queue, in, medians, selection);
     combine(queue, how, in, resident_as(queue, medians, DType::kF32), {}, out);
   };
   return apply_filter(std::move(input), std::move(filter));

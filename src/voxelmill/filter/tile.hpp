@@ -6,9 +6,8 @@
 namespace voxelmill {
 
 /// For frames of shape (n, y, x).
-inline Grid tile_grid(const Array& frames, int tile_rows) {
-  return Grid::of_groups({ceil_div(frames.shape(2), 128), ceil_div(frames.shape(1), tile_rows), frames.shape(0)},
-                         {32, 8});
+inline Grid tile_grid(const Array& frames) {
+  return Grid::of_groups({ceil_div(frames.shape(2), 128), ceil_div(frames.shape(1), 32), frames.shape(0)}, {32, 8});
 }
 
 inline bool rows_are_wide(const Array& in, const Array& out) {
