@@ -1,6 +1,7 @@
 #include "voxelmill/device/opencl/opencl_device.hpp"
 
 #include <algorithm>
+#include <cstdlib>
 
 #include "voxelmill/core/fail.hpp"
 #include "voxelmill/core/host_memory.hpp"
@@ -48,6 +49,15 @@ std::string binary_of(cl_program program) {
   return status == CL_SUCCESS ? binary : "";
 }
 
+/// Khronos's loader, before 2026, cuts this list at its first colon, in the environment itself. A child process would
+/// then see one driver alone, and run on another device than its parent.
+void find_platforms(std::span<cl_platform_id> platforms, cl_uint& count) {
+  char* drivers = std::getenv("OCL_ICD_FILENAMES");
+  const std::string whole = drivers == nullptr ? "" : drivers;
+  api().clGetPlatformIDs(platforms.size(), platforms.data(), &count);
+  std::copy(whole.begin(), whole.end(), drivers);
+}
+
 }  // namespace
 
 const std::vector<cl_device_id>& all_devices() {
@@ -56,7 +66,7 @@ const std::vector<cl_device_id>& all_devices() {
     std::array<cl_platform_id, kMost> platforms{};
     std::vector<cl_device_id> ids;
     cl_uint platform_count = 0;
-    api().clGetPlatformIDs(kMost, platforms.data(), &platform_count);
+    find_platforms(platforms, platform_count);
     for (cl_uint i = 0; i < std::min(platform_count, kMost); ++i) {
       std::array<cl_device_id, kMost> own{};
       cl_uint count = 0;
@@ -103,6 +113,7 @@ OpenClDevice::OpenClDevice(const DeviceInfo& info, cl_device_id id, cl_context c
       },
       [](void* block, int64_t) { api().clReleaseMemObject(static_cast<cl_mem>(block)); }, info.memory_bytes / 3);
   if (info.is_gpu) make_pinned_pool();
+  if (LaunchChain::is_needed(id_)) launch_chain_ = std::make_unique<LaunchChain>();
 }
 
 /// OpenCL has no pinned memory as such; drivers pin a mapped buffer that they allocated on the host.

@@ -2,6 +2,7 @@
 
 #include "voxelmill/device/device.hpp"
 #include "voxelmill/device/opencl/api.hpp"
+#include "voxelmill/device/opencl/launch_chain.hpp"
 
 namespace voxelmill::opencl {
 
@@ -11,6 +12,8 @@ class OpenClDevice : public Device {
   OpenClDevice(const DeviceInfo& info, cl_device_id id, cl_context context = nullptr);
   cl_device_id id() const { return id_; }
   cl_context context() const { return context_; }
+  /// Null unless the driver needs one.
+  LaunchChain* launch_chain() const { return launch_chain_.get(); }
 
  private:
   std::unique_ptr<Queue> make_queue(bool shared, void* stream) override;
@@ -21,6 +24,7 @@ class OpenClDevice : public Device {
 
   cl_device_id id_;
   cl_context context_ = nullptr;
+  std::unique_ptr<LaunchChain> launch_chain_;
 };
 
 DeviceInfo describe(cl_device_id id, int index);

@@ -80,9 +80,13 @@ class OpenClQueue : public Queue {
       const auto [offset, size] = launch.slots[i];
       status = api().clSetKernelArg(kernel, i, size, offset == Launch::kLocalSlot ? nullptr : &launch.bytes[offset]);
     }
+    const auto submit = [&](std::span<const cl_event> awaited, cl_event* own) {
+      return api().clEnqueueNDRangeKernel(queue_, kernel, 3, nullptr, threads.data(), group.data(), awaited.size(),
+                                          awaited.data(), own);
+    };
     if (status == CL_SUCCESS) {
-      status =
-          api().clEnqueueNDRangeKernel(queue_, kernel, 3, nullptr, threads.data(), group.data(), 0, nullptr, event);
+      LaunchChain* chain = static_cast<OpenClDevice&>(device()).launch_chain();
+      status = chain == nullptr ? submit({}, event) : chain->append(launch.kernel->signature.name, submit, event);
     }
     if (status != CL_SUCCESS) check(status, ("launch kernel " + launch.kernel->signature.name).c_str());
   }
