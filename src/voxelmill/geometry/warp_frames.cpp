@@ -51,9 +51,13 @@ void run(Queue& queue, WarpJob job) {
                         matrix[7] * static_cast<double>(out.shape(1) - 1) / 2 + matrix[8];
   for (double& value : job.matrix.values) value /= centre == 0 ? 1 : centre;
   if (!queue.on_cpu()) return warp_on_gpu(queue, job);
-  const int64_t height = out.shape(1);
-  parallel_for(out.shape(0) * height, ceil_div(1 << 15, out.shape(2)), [&](int64_t first, int64_t end) {
-    for (int64_t row = first; row < end; ++row) warp_row(job, row / height, row % height);
+  constexpr int64_t kBand = 32;
+  const int64_t height = out.shape(1), bands = ceil_div(height, kBand);
+  parallel_for(out.shape(0) * bands, ceil_div(1 << 15, kBand * out.shape(2)), [&](int64_t first, int64_t end) {
+    for (int64_t piece = first; piece < end; ++piece) {
+      const int64_t top = piece % bands * kBand;
+      warp_rows(job, piece / bands, top, std::min(top + kBand, height));
+    }
   });
 }
 

@@ -13,6 +13,7 @@ struct WarpJob {
   int64_t width;
 };
 
-void warp_row(const WarpJob& job, int64_t frame, int64_t y);
+/// Rows [top, bottom) of one frame of the result.
+void warp_rows(const WarpJob& job, int64_t frame, int64_t top, int64_t bottom);
 
 }  // namespace voxelmill

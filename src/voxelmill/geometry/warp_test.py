@@ -46,6 +46,25 @@ def test_against_scipy(device, kind, matrix):
 
 
 @pytest.mark.parametrize("dtype", NATIVE_TYPES)
+@pytest.mark.parametrize("kind", ["linear", "cubic"])
+def test_any_turn_and_zoom(device, dtype, kind):
+    image = noise((150, 171), dtype)
+    for angle, scale in [(0.01, 1.001), (0.06, 0.96), (0.1, 1), (0.5, 0.4), (1.58, 1), (3.1, 1.3), (4, 3.3), (6, 4.5)]:
+        c, s = scale * np.cos(angle), scale * np.sin(angle)
+        matrix = np.array([[c, s, 85.123 - 80 * c - 35 * s], [-s, c, 75.321 + 80 * s - 35 * c], [0, 0, 1]])
+        result = vm.warp(image, matrix, kind, shape=(70, 165), device=device)
+        assert_close(result, reference(image, matrix, kind, (70, 165)), dtype, 1e-5)
+
+
+@pytest.mark.parametrize("kind", KINDS[:3])
+@pytest.mark.parametrize("turns", [1, 2, 3])
+def test_quarter_turns_are_exact(device, kind, turns):
+    image = noise((90, 90))
+    matrix = np.linalg.matrix_power([[0, -1, 89], [1, 0, 0], [0, 0, 1]], turns)
+    assert np.array_equal(vm.warp(image, matrix, kind, device=device), np.rot90(image, turns))
+
+
+@pytest.mark.parametrize("dtype", NATIVE_TYPES)
 def test_each_native_type_saturates(device, dtype):
     image = noise((40, 67), dtype)
     assert_close(vm.warp(image, TILT, "cubic", device=device), reference(image, TILT, "cubic"), dtype, 1e-5)
