@@ -53,6 +53,20 @@ void copy_run(int size, const std::byte* from, int64_t from_step, std::byte* to,
   copy(from, from_step, to, to_step, count);
 }
 
+void copy_samples(const SampleCopy& copy, const Array& from, const Array& to) {
+  const int64_t size = copy.run.element_bytes, pixel = size * copy.run.samples, pixels = copy.run.count;
+  parallel_for(copy.frames * pixels, kPieceBytes / pixel, [&](int64_t first, int64_t end) {
+    for (SampleRun run = copy.run; first < end; first += run.count) {
+      const int64_t frame = first / pixels, at = first % pixels;
+      run.count = std::min(end - first, pixels - at);
+      const std::byte* source = from.data() + frame * copy.from_frame_bytes;
+      std::byte* target = to.data() + frame * copy.to_frame_bytes;
+      copy.splits ? split_samples(source + at * pixel, target + at * size, run)
+                  : join_samples(source + at * size, target + at * pixel, run);
+    }
+  });
+}
+
 }  // namespace
 
 CopyPlan::CopyPlan(const Array& from, const Array& to) {
@@ -78,6 +92,26 @@ CopyPlan::CopyPlan(const Array& from, const Array& to) {
   }
 }
 
+std::optional<SampleCopy> SampleCopy::of(const CopyPlan& plan, int element_bytes) {
+  const size_t axes = plan.shape.size();
+  if (axes < 2 || axes > 3 || element_bytes > 4) return std::nullopt;
+  for (const size_t color : {axes - 2, axes - 1}) {
+    const size_t along = 2 * axes - 3 - color;
+    const int64_t samples = plan.shape[color];
+    for (const bool splits : {false, true}) {
+      const Shape &pixels = splits ? plan.from_strides : plan.to_strides,
+                  &planes = splits ? plan.to_strides : plan.from_strides;
+      if (samples < 2 || samples > 4 || pixels[color] != element_bytes || pixels[along] != samples * element_bytes ||
+          planes[along] != element_bytes)
+        continue;
+      const SampleRun run{element_bytes, static_cast<int>(samples), plan.shape[along], planes[color]};
+      return axes == 2 ? SampleCopy{splits, run}
+                       : SampleCopy{splits, run, plan.shape[0], plan.from_strides[0], plan.to_strides[0]};
+    }
+  }
+  return std::nullopt;
+}
+
 void copy_on_host(const Array& from, const Array& to) {
   const CopyPlan plan(from, to);
   const bool is_staging = from.memory().pinned || to.memory().pinned;
@@ -87,6 +121,7 @@ void copy_on_host(const Array& from, const Array& to) {
     });
   }
   const int size = size_of(from.dtype());
+  if (const auto copy = SampleCopy::of(plan, size)) return copy_samples(*copy, from, to);
   const int last = static_cast<int>(plan.shape.size()) - 1;
   // A short last axis, such as colour samples, would make runs of a few bytes: run along the one before it.
   const int along = last > 0 && plan.shape[last] <= 4 ? last - 1 : last;

@@ -1,6 +1,9 @@
 #pragma once
 
+#include <optional>
+
 #include "voxelmill/core/array.hpp"
+#include "voxelmill/core/samples.hpp"
 
 namespace voxelmill {
 
@@ -13,6 +16,16 @@ struct CopyPlan {
 
   /// Throws unless the arrays have the same shape and type.
   CopyPlan(const Array& from, const Array& to);
+};
+
+/// A copy that parts the colour samples of each of its frames into planes, or joins them.
+struct SampleCopy {
+  bool splits;
+  SampleRun run;
+  int64_t frames = 1, from_frame_bytes = 0, to_frame_bytes = 0;
+
+  /// None for any other copy.
+  static std::optional<SampleCopy> of(const CopyPlan& plan, int element_bytes);
 };
 
 /// Copies between host arrays of the same shape and type that do not overlap, on several threads.

@@ -23,17 +23,29 @@ struct Walk {
   int64_t to_stride[4] = {};
 };
 
-Define unit_type(int bytes) {
-  return {"UNIT", bytes == 16 ? "uint4" : bytes == 8 ? "u64" : bytes == 4 ? "u32" : bytes == 2 ? "u16" : "u8"};
+Define unit_type(int bytes, const char* name = "UNIT") {
+  return {name, bytes == 16 ? "uint4" : bytes == 8 ? "u64" : bytes == 4 ? "u32" : bytes == 2 ? "u16" : "u8"};
 }
 
-/// The widest access, up to 16 bytes, that divides every run, stride and address of a copy.
-int widest_unit(const CopyPlan& plan, const Array& from, const Array& to, int64_t run_bytes, size_t strided_axes) {
-  int64_t sizes = run_bytes;
-  for (size_t axis = 0; axis < strided_axes; ++axis) sizes |= plan.from_strides[axis] | plan.to_strides[axis];
+/// The widest access, up to 16 bytes, that divides both addresses and `sizes`: a copy's runs and strides, ored
+/// together.
+int widest_unit(const Array& from, const Array& to, int64_t sizes) {
   int unit = 16;
   while (sizes % unit != 0 || !from.aligned_to(unit) || !to.aligned_to(unit)) unit /= 2;
   return unit;
+}
+
+/// False if the copy is too large or too oddly aligned.
+bool copy_samples(Queue& queue, const SampleCopy& copy, const Array& from, const Array& to) {
+  const auto [size, samples, pixels, plane_bytes] = copy.run;
+  const int unit = widest_unit(from, to, pixels * size | plane_bytes | copy.from_frame_bytes | copy.to_frame_bytes);
+  const int64_t length = pixels * size / unit, count = copy.frames * length;
+  if (unit < size || count > INT32_MAX) return false;
+  const Defines defines{unit_type(unit), unit_type(size, "T"), {"SAMPLES", samples}, {"SPLITS", copy.splits}};
+  queue.launch(queue.kernel("device/copy_samples", "copy_samples", defines), Grid::cover({count}, {256}),
+               {Strided{from}, Strided{to}, copy.from_frame_bytes / unit, copy.to_frame_bytes / unit,
+                plane_bytes / unit, length, count});
+  return true;
 }
 
 TileGrid pieces_of(const Array& array) {
@@ -94,10 +106,13 @@ void Queue::copy_within(const Array& from, const Array& to) {
   if (from.contiguous() && to.contiguous() && !is_recording()) return transfer(from, to);
   CopyPlan plan(from, to);
   const int size = size_of(from.dtype());
+  if (const auto samples = SampleCopy::of(plan, size); samples && copy_samples(*this, *samples, from, to)) return;
   const bool has_runs = plan.from_strides.back() == size && plan.to_strides.back() == size;
   const size_t strided_axes = plan.shape.size() - (has_runs ? 1 : 0);
   const int64_t run_bytes = has_runs ? plan.shape.back() * size : size;
-  const int unit = widest_unit(plan, from, to, run_bytes, strided_axes);
+  int64_t sizes = run_bytes;
+  for (size_t axis = 0; axis < strided_axes; ++axis) sizes |= plan.from_strides[axis] | plan.to_strides[axis];
+  const int unit = widest_unit(from, to, sizes);
   const int64_t count = from.bytes() / unit;
   if (strided_axes + (run_bytes > unit ? 1 : 0) > 4 || count > INT32_MAX) {
     int axis = 0;

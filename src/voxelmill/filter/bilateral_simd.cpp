@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "voxelmill/core/job.hpp"
+#include "voxelmill/core/samples.hpp"
 #include "voxelmill/device/cpu/rows.hpp"
 
 #undef HWY_TARGET_INCLUDE
@@ -178,11 +179,13 @@ void bilateral_row_loop(const Array& in, const Array& out, const BilateralWindow
   const Array scratch = Array::zeros(DType::kF32, {4 * samples + 1, pitch});
   float *line = scratch.data<float>(), *centres = line + samples * pitch, *others = centres + samples * pitch;
   float* sums = others + samples * pitch;
+  const SampleRun run{sizeof(float), static_cast<int>(samples), width, pitch * int64_t{sizeof(float)}};
   const auto load_planes = [&](int64_t index, float* planes) {
-    load_row(in.data() + index * row_bytes, in.dtype(), line, width * samples);
-    for (int64_t s = 0; s < samples; ++s) {
-      for (int64_t x = 0; x < pitch; ++x)
-        planes[s * pitch + x] = line[std::clamp<int64_t>(x - radius, 0, width - 1) * samples + s];
+    load_row(in.data() + index * row_bytes, in.dtype(), samples == 1 ? planes + radius : line, width * samples);
+    if (samples > 1) split_samples(line, planes + radius, run);
+    for (float* plane = planes; plane < planes + samples * pitch; plane += pitch) {
+      std::fill_n(plane, radius, plane[radius]);
+      std::fill(plane + radius + width, plane + pitch, plane[radius + width - 1]);
     }
   };
   const auto weigh = samples == 1   ? weigh_row<1>
@@ -199,12 +202,14 @@ void bilateral_row_loop(const Array& in, const Array& out, const BilateralWindow
       weigh(centres + radius, others + radius, sums, window, dz * dz + dy * dy, pitch, width);
     }
   }
-  for (int64_t x = 0; x < width; ++x) {
-    for (int64_t s = 0; s < samples; ++s) {
-      line[x * samples + s] = centres[s * pitch + radius + x] + sums[s * pitch + x] / sums[samples * pitch + x];
+  for (int64_t s = 0; s < samples; ++s) {
+    for (int64_t x = 0; x < width; x += kLanes) {
+      const Floats change = hn::Div(load(sums + s * pitch + x), load(sums + samples * pitch + x));
+      store(hn::Add(load(centres + s * pitch + radius + x), change), sums + s * pitch + x);
     }
   }
-  store_row(line, out.data() + row * row_bytes, out.dtype(), width * samples);
+  if (samples > 1) join_samples(sums, line, run);
+  store_row(samples == 1 ? sums : line, out.data() + row * row_bytes, out.dtype(), width * samples);
 }
 
 }  // namespace voxelmill::HWY_NAMESPACE
