@@ -64,15 +64,20 @@ void blur_frames_on_cpu(const Array& in, const Array& out, const Weights& along_
   });
 }
 
+/// Blurs the middle axis of (outer, length, inner). If it `turns`, the result is (outer, inner, length).
+void blur_axis_on_gpu(Queue& queue, const Array& in, const Array& out, const Weights& weights, bool turns) {
+  const int64_t length = in.shape(1), inner = in.shape(2);
+  queue.launch(
+      queue.kernel("filter/gaussian", "blur_axis", {{"IN", in.dtype()}, {"OUT", out.dtype()}, {"TURNS", turns}}),
+      Grid::of_groups({in.shape(0) * ceil_div(length, 64) * ceil_div(inner, 32)}, {32, 8}),
+      {in, out, queue.upload(weights), radius_of(weights), length, inner});
+}
+
 /// Blurs the middle axis of (outer, length, inner).
 void blur_axis(Queue& queue, const Array& in, const Array& out, const Weights& weights) {
+  if (!queue.on_cpu()) return blur_axis_on_gpu(queue, in, out, weights, false);
   const int64_t length = in.shape(1), inner = in.shape(2);
   const int radius = radius_of(weights);
-  if (!queue.on_cpu()) {
-    queue.launch(queue.kernel("filter/gaussian", "blur_axis", {{"IN", in.dtype()}, {"OUT", out.dtype()}}),
-                 Grid::cover({in.count()}, {256}), {in, out, queue.upload(weights), radius, length, inner, in.count()});
-    return;
-  }
   const Array floats = resident_as(queue, in, DType::kF32);
   const int64_t strips = ceil_div(inner, kStripWidth);
   parallel_for(in.shape(0) * strips, 1, [&](int64_t piece, int64_t) {
@@ -133,9 +138,9 @@ void blur_frames(Queue& queue, const Array& in, const Array& out, const Weights&
   if (std::max(radius_of(weights_y), radius_of(weights_x)) <= kFusedRadius) {
     return blur_frames_fused(queue, in, out, weights_y, weights_x);
   }
-  const Array between = queue.empty(DType::kF32, in.shape());
-  blur_axis(queue, in, between, weights_y);
-  blur_axis(queue, between.reshape({-1, in.shape(2), 1}), out.reshape({-1, in.shape(2), 1}), weights_x);
+  const Array turned = queue.empty(DType::kF32, {in.shape(0), in.shape(2), in.shape(1)});
+  blur_axis_on_gpu(queue, in, turned, weights_y, true);
+  blur_axis_on_gpu(queue, turned, out, weights_x, true);
 }
 
 StagePtr gaussian(StagePtr input, const GaussianOptions& options) {

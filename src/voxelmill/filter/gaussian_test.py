@@ -31,6 +31,18 @@ def test_a_volume_with_a_sigma_for_each_axis(device, width):
     assert_close(blurred, reference(volume, (0, 1.5, 0.4, 0.7)), np.uint16)
 
 
+@pytest.mark.parametrize("shape", [pytest.param((2, 9, 35), marks=pytest.mark.small), (3, 131, 167)])
+def test_wide_blurs_of_a_stack(device, shape):
+    stack = noise(shape, np.int16)
+    assert_close(vm.gaussian(stack, sigma=(6.7, 0.6), device=device), reference(stack, (0, 6.7, 0.6)), np.int16)
+
+
+def test_nan_spreads_over_a_wide_window_alone(device):
+    image = noise((90, 100))
+    image[40, 50] = np.nan
+    assert np.array_equal(np.isnan(vm.gaussian(image, sigma=6.7, device=device)), np.isnan(reference(image, 6.7)))
+
+
 def test_colour_samples_stay_apart(device):
     picture = noise((21, 34, 3), np.uint8)
     blurred = vm.gaussian(picture, sigma=1.2, color=True, device=device)
