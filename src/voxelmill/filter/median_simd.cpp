@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstring>
 
 #include "voxelmill/device/cpu/rows.hpp"
 
@@ -14,9 +15,8 @@
 HWY_BEFORE_NAMESPACE();
 namespace voxelmill::HWY_NAMESPACE {
 
-template <int SIDE>
+template <int SIDE, class VALUE>
 struct Network {
-  using VALUE = Floats;
 #define VM_FUNCTION static HWY_INLINE
 #define VM_UNROLL HWY_UNROLL(25)
 #define LOWER hn::Min
@@ -28,38 +28,48 @@ struct Network {
 #undef HIGHER
 };
 
+/// In the frame's own type, so that a vector holds as many pixels as it can.
 template <int kSide, class T>
 void median_band(const T* in, T* out, int64_t height, int64_t width, int64_t first, int64_t end) {
-  constexpr int kRadius = kSide / 2, kStrip = 512, kPitch = kStrip + 3 * kMostLanes;
-  HWY_ALIGN float sorted[kSide][kPitch] = {};
+  const hn::ScalableTag<T> tag;
+  using Values = hn::Vec<decltype(tag)>;
+  constexpr int kEach = hn::MaxLanes(tag), kRadius = kSide / 2, kStrip = 2048 / sizeof(T), kPitch = kStrip + 3 * kEach;
+  HWY_ALIGN T sorted[kSide][kPitch] = {}, rest[kEach] = {};
   for (int64_t y = first; y < end; ++y) {
     const T* rows[kSide];
     for (int j = 0; j < kSide; ++j) rows[j] = in + std::clamp<int64_t>(y + j - kRadius, 0, height - 1) * width;
     for (int64_t left = 0; left < width; left += kStrip) {
-      // Column x of the frame is column x - left + kLanes of `sorted`.
+      // Column x of the frame is column x - left + kEach of `sorted`.
       const int64_t count = std::min<int64_t>(kStrip, width - left), stop = std::min(left + count + kRadius, width);
-      for (int64_t x = std::max<int64_t>(left - kLanes, 0); x < stop; x += kLanes) {
-        Floats column[kSide];
+      for (int64_t x = std::max<int64_t>(left - kEach, 0); x < stop; x += kEach) {
+        Values column[kSide];
         HWY_UNROLL(5)
         for (int j = 0; j < kSide; ++j) {
-          const Floats value = load_some(rows[j] + x, width - x);
-          column[j] = std::is_same_v<T, float> ? hn::IfThenElse(hn::IsNaN(value), splat(INFINITY), value) : value;
+          const bool is_whole = HWY_LIKELY(x + kEach <= width);
+          if (!is_whole) std::memcpy(rest, rows[j] + x, (width - x) * sizeof(T));
+          column[j] = hn::LoadU(tag, is_whole ? rows[j] + x : rest);
+          if constexpr (std::is_same_v<T, float>)
+            column[j] = hn::IfThenElse(hn::IsNaN(column[j]), splat(INFINITY), column[j]);
         }
-        Network<kSide>::sort_line(column);
+        Network<kSide, Values>::sort_line(column);
         HWY_UNROLL(5)
-        for (int j = 0; j < kSide; ++j) store(column[j], sorted[j] + x - left + kLanes);
+        for (int j = 0; j < kSide; ++j) hn::Store(column[j], tag, sorted[j] + x - left + kEach);
         __builtin_prefetch(rows[kSide - 1] + width + x);
       }
-      for (float* line : sorted) {
-        if (left == 0) std::fill_n(line + kLanes - kRadius, kRadius, line[kLanes]);
-        if (stop == width) std::fill_n(line + kLanes + width - left, kRadius, line[kLanes + width - left - 1]);
+      for (T* line : sorted) {
+        if (left == 0) std::fill_n(line + kEach - kRadius, kRadius, line[kEach]);
+        if (stop == width) std::fill_n(line + kEach + width - left, kRadius, line[kEach + width - left - 1]);
       }
-      for (int64_t x = 0; x < count; x += kLanes) {
-        Floats window[kSide * kSide];
+      for (int64_t x = 0; x < count; x += kEach) {
+        Values window[kSide * kSide];
         HWY_UNROLL(25)
-        for (int k = 0; k < kSide * kSide; ++k) window[k] = load(sorted[k / kSide] + kLanes + x + k % kSide - kRadius);
-        store_some(Network<kSide>::median_of_window(window), out + y * width + left + x, count - x);
-        __builtin_prefetch(out + (y + 1) * width + left + x);
+        for (int k = 0; k < kSide * kSide; ++k)
+          window[k] = hn::LoadU(tag, sorted[k / kSide] + kEach + x + k % kSide - kRadius);
+        T* target = out + y * width + left + x;
+        const bool is_whole = HWY_LIKELY(x + kEach <= count);
+        hn::StoreU(Network<kSide, Values>::median_of_window(window), tag, is_whole ? target : rest);
+        if (!is_whole) std::memcpy(target, rest, (count - x) * sizeof(T));
+        __builtin_prefetch(target + width);
       }
     }
   }
