@@ -9,6 +9,7 @@
 
 #include "voxelmill/core/job.hpp"
 #include "voxelmill/core/options.hpp"
+#include "voxelmill/core/parallel.hpp"
 #include "voxelmill/device/queue.hpp"
 #include "voxelmill/stream/cast.hpp"
 #include "voxelmill/stream/evaluate.hpp"
@@ -18,7 +19,7 @@ namespace {
 
 constexpr int kBins = 1 << 16;
 constexpr int64_t kMostAtOnce = 1 << 30;
-constexpr int64_t kSummed = 4096;  // Values to one partial sum, as in statistics.kernel.
+constexpr int64_t kSummed = 16384;  // Values to one partial sum, as in statistics.kernel.
 
 template <class T>
 uint32_t key_of(T value) {
@@ -37,37 +38,43 @@ double value_of(uint32_t key, DType type) {
 
 struct Tally {
   std::vector<int64_t> counts;
-  std::map<Shape, double> sums;  ///< By tile, so that they can be added in a fixed order.
+  std::map<std::pair<Shape, int64_t>, double> sums;  ///< By tile and piece, so that they can be added in a fixed order.
 };
 
-/// Adds to `counts` and returns the sum. With no `slots` it counts upper halves; else lower ones, in the slot of the
-/// upper.
-double count_values(Queue& queue, const Array& values, const std::vector<int>& slots, std::vector<int>& counts) {
-  if (!queue.on_cpu()) {
-    const Array histogram = queue.zeros(DType::kI32, {std::ssize(counts)}),
-                sums = queue.empty(DType::kF32, {ceil_div(values.count(), kSummed)});
-    queue.launch(queue.kernel("pixel/statistics", "count_values",
-                              {{"T", values.dtype()}, {"OFFSET", values.dtype() == DType::kI16 ? 32768 : 0}}),
-                 Grid::of_groups({sums.count()}, {256}),
-                 {values, values.count(), slots.empty() ? Array() : queue.upload(slots), histogram, sums});
-    counts = queue.download<int>(histogram);
-    const std::vector<float> parts = queue.download<float>(sums);
-    return kSummed * std::accumulate(parts.begin(), parts.end(), 0.0);
-  }
-  double sum = 0;
-  with_native_type(values.dtype(), [&]<class T>(T) {
-    for (const T value : std::span(values.data<T>(), values.count())) {
-      if (!std::isfinite(static_cast<float>(value))) continue;
-      const uint32_t key = key_of(value);
-      sum += value;
-      if (slots.empty()) {
-        ++counts[key >> 16];
-      } else if (slots[key >> 16] >= 0) {
-        ++counts[slots[key >> 16] * kBins + (key & 0xffff)];
-      }
+// Both add to `counts` and return the sum, which only floats need. With no `slots` they count upper halves; else lower
+// ones, in the slot of the upper.
+
+template <class T>
+double count_on_cpu(std::span<const T> values, const std::vector<int>& slots, int* counts) {
+  const auto each_key = [&](const auto& visit) {
+    for (const T value : values) {
+      if (std::is_integral_v<T> || std::isfinite(value)) visit(key_of(value), value);
     }
-  });
+  };
+  double sum = 0;
+  if (slots.empty()) {
+    each_key([&](uint32_t key, T value) {
+      ++counts[key >> 16];
+      if constexpr (!std::is_integral_v<T>) sum += value;
+    });
+  } else {
+    each_key([counts, slot_of = slots.data()](uint32_t key, T) {
+      if (const int slot = slot_of[key >> 16]; slot >= 0) ++counts[int64_t{slot} * kBins + (key & 0xffff)];
+    });
+  }
   return sum;
+}
+
+double count_on_gpu(Queue& queue, const Array& values, const std::vector<int>& slots, std::vector<int>& counts) {
+  const Array histogram = queue.zeros(DType::kI32, {std::ssize(counts)}),
+              sums = queue.empty(DType::kF32, {ceil_div(values.count(), kSummed)});
+  queue.launch(queue.kernel("pixel/statistics", "count_values",
+                            {{"T", values.dtype()}, {"OFFSET", values.dtype() == DType::kI16 ? 32768 : 0}}),
+               Grid::of_groups({sums.count()}, {256}),
+               {values, values.count(), slots.empty() ? Array() : queue.upload(slots), histogram, sums});
+  queue.copy(histogram, Array::borrow(counts.data(), histogram.shape()));
+  const std::vector<float> parts = queue.download<float>(sums);
+  return kSummed * std::accumulate(parts.begin(), parts.end(), 0.0);
 }
 
 Tally tally(const StagePtr& input, const std::vector<int>& slots, int64_t histograms, const Execution& execution) {
@@ -75,14 +82,19 @@ Tally tally(const StagePtr& input, const std::vector<int>& slots, int64_t histog
   std::mutex mutex;
   for_each_tile(input, {}, execution, [&](Queue& queue, const Box& box) {
     const Array values = input->fetch(queue, box).reshape({-1});
-    for (int64_t first = 0; first < values.count(); first += kMostAtOnce) {
+    // A piece is long enough to be worth histograms of its own.
+    const int64_t piece = queue.on_cpu() ? std::min(8 * histograms * kBins, kMostAtOnce) : kMostAtOnce;
+    parallel_for(values.count(), piece, [&](int64_t first, int64_t end) {
       std::vector<int> counts(all.counts.size());
-      const double sum =
-          count_values(queue, values.slice(0, first, std::min(first + kMostAtOnce, values.count())), slots, counts);
+      const auto count_here = [&]<class T>(T) {
+        return count_on_cpu(std::span<const T>(values.data<T>() + first, end - first), slots, counts.data());
+      };
+      const double sum = queue.on_cpu() ? with_native_type(values.dtype(), count_here)
+                                        : count_on_gpu(queue, values.slice(0, first, end), slots, counts);
       const std::lock_guard lock(mutex);
       std::transform(counts.begin(), counts.end(), all.counts.begin(), all.counts.begin(), std::plus<>());
-      all.sums[box.start] += sum;
-    }
+      all.sums[{box.start, first}] = sum;
+    });
   });
   return all;
 }

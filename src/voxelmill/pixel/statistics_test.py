@@ -15,6 +15,18 @@ def test_against_numpy(device, dtype, shape):
     assert found.percentiles == pytest.approx(np.percentile(exact, (0.1, 50, 99.9)), rel=1e-12)
 
 
+@pytest.mark.parametrize("dtype", [np.int16, np.float32])
+def test_runs_clusters_and_outliers_in_a_large_image(device, dtype):
+    image = np.random.default_rng(1).normal(3, 200, (1100, 1031)).astype(dtype)
+    image[:200], image[500:600] = 0, noise((100, 1031), dtype) ** 9
+    percentiles = (0.01, 30, 50, 55, 99.99)
+    found, exact = vm.statistics(image, percentiles, device=device), image.astype(float)
+    assert found[:3] == (image.size, image.min(), image.max())
+    assert found.mean == pytest.approx(exact.mean(), rel=1e-6)
+    assert found.percentiles == pytest.approx(np.percentile(exact, percentiles), rel=1e-12)
+    assert vm.statistics(image, percentiles, device=device, threads=1) == found
+
+
 def test_what_is_not_finite_is_left_out(device):
     assert vm.statistics(np.float32([1, np.nan, -np.inf, 4]), 50, device=device) == (2, 1, 4, 2.5, [2.5])
     assert np.isnan(vm.statistics(np.zeros((0, 3)), device=device).mean)
