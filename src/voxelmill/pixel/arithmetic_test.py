@@ -22,6 +22,12 @@ def test_with_a_number_a_frame_or_a_stack(device, name, shape):
     assert_close(getattr(vm, name)(stack, other, device=device), PAIRS[name](stack.astype(float), other), np.uint16)
 
 
+@pytest.mark.parametrize("shape", [(), (191,), (173, 191), (3, 173, 191)])
+def test_an_operand_repeats_over_a_large_stack(device, shape):
+    stack, other = noise((3, 173, 191)), noise(shape, seed=1)
+    assert np.array_equal(vm.subtract(stack, other, device=device), stack - other)
+
+
 def test_tiled_equals_whole(device):
     stack, frame = noise((3, 70, 190)), noise((70, 190), seed=1)
     assert np.array_equal(vm.subtract(stack, frame, memory="30K", device=device), stack - frame)
