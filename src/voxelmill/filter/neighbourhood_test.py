@@ -20,6 +20,44 @@ def test_rank_filters_are_exact(device, name, radius, shape, dtype):
     )
 
 
+@pytest.mark.parametrize("name", RANKS)
+@pytest.mark.parametrize("dtype", NATIVE_TYPES)
+def test_ranks_in_rows_longer_than_a_strip(device, name, dtype):
+    image = noise((37, 4171), dtype)
+    assert np.array_equal(getattr(vm, name)(image, 2, device=device), RANKS[name](image, 5, mode="nearest"))
+
+
+@pytest.mark.parametrize(("radius", "volume"), [(12, False), (13, False), (41, False), (255, False), (14, True)])
+def test_extremes_of_long_windows(device, radius, volume):
+    # A few peaks, since dense noise would hide a gap in the window.
+    peaks = noise((40, 50, 70) if volume else (300, 700), np.uint16)
+    peaks[noise(peaks.shape, seed=1) > 6 / peaks.size] = 0
+    peaks.flat[[1, -2]] = 9
+    expected = ndimage.maximum_filter(peaks, 2 * radius + 1, mode="nearest")
+    assert np.array_equal(vm.dilate(peaks, radius, volume, device=device), expected)
+
+
+@pytest.mark.parametrize(("name", "merge"), [("erode", np.fmin), ("dilate", np.fmax)])
+def test_extremes_pass_over_nan(device, name, merge):
+    image = noise((30, 400))
+    image[image < 0.2], image[3:9, 50:60], image[12:18, 150:160], image[22:28, 250:260] = (
+        np.nan,
+        np.nan,
+        np.inf,
+        -np.inf,
+    )
+    windows = np.lib.stride_tricks.sliding_window_view(np.pad(image, 1, "edge"), (3, 3))
+    np.testing.assert_array_equal(getattr(vm, name)(image, device=device), merge.reduce(windows, (2, 3)))
+
+
+@pytest.mark.parametrize("dtype", NATIVE_TYPES)
+def test_convolving_wide_frames_in_tiles(device, dtype):
+    image, kernel = noise((41, 4171), dtype), (noise((5, 3), seed=1) - 0.3) / 3
+    whole = vm.convolve(image, kernel, device=device)
+    assert_close(whole, ndimage.correlate(image.astype(float), kernel, mode="nearest"), dtype)
+    assert np.array_equal(vm.convolve(image, kernel, device=device, memory="40K"), whole)
+
+
 @pytest.mark.small
 @pytest.mark.parametrize("name", RANKS)
 @pytest.mark.parametrize("volume", [False, True])

@@ -1,22 +1,23 @@
 #pragma once
 // Three ways to fold values into one. merge.kernel has the same.
 
-#include <cmath>
 #include <cstdint>
+#include <span>
+
+#include "voxelmill/core/dtype.hpp"
 
 namespace voxelmill {
 
 /// Minima and maxima pass over NaN, and are NaN only if every value is.
 enum class Merge { kWeightedSum, kMinimum, kMaximum };
 
-inline float merge_start(Merge merge) { return merge == Merge::kWeightedSum ? 0 : NAN; }
+/// A row to merge, and its weight in a sum.
+struct WeightedRow {
+  const void* values;
+  float weight;
+};
 
-inline float merged(Merge merge, float result, float value, float weight) {
-  if (merge == Merge::kWeightedSum) return weight == 0 ? result : result + weight * value;
-  return std::isnan(result) || (merge == Merge::kMinimum ? value < result : value > result) ? value : result;
-}
-
-/// Folds values[i] into results[i].
-void merge_row(Merge merge, const float* values, float weight, float* results, int64_t count);
+/// out[i] is the merge of element i of one or more rows, in their order. Both types are native.
+void merge_rows(Merge merge, std::span<const WeightedRow> rows, DType type, void* out, DType out_type, int64_t count);
 
 }  // namespace voxelmill

@@ -5,134 +5,13 @@
 
 #include "voxelmill/core/fail.hpp"
 #include "voxelmill/core/options.hpp"
-#include "voxelmill/core/parallel.hpp"
-#include "voxelmill/device/cpu/rows.hpp"
-#include "voxelmill/device/queue.hpp"
-#include "voxelmill/pixel/merge.hpp"
+#include "voxelmill/pixel/merge_axis.hpp"
 #include "voxelmill/pixel/take.hpp"
+#include "voxelmill/stream/axes.hpp"
 #include "voxelmill/stream/cast.hpp"
-#include "voxelmill/stream/step.hpp"
 
 namespace voxelmill {
 namespace {
-
-/// Result i merges `taps` inputs from starts[i] on, clamped, under weights[i · taps + k]. Weights of 0 are passed over.
-struct AxisTable {
-  Merge merge = Merge::kWeightedSum;
-  int64_t taps = 1;
-  double spacing = 1;  ///< Of the results, in inputs; 0 if the axis is dropped.
-  std::vector<int> starts;
-  std::vector<float> weights;
-};
-
-Layout merged_layout(Layout layout, int axis, const AxisTable& table) {
-  layout.dtype = DType::kF32;
-  layout.shape[axis] = std::ssize(table.starts);
-  if (layout.voxel_size_um.contains(layout.axes[axis]) && table.spacing > 0)
-    layout.voxel_size_um[layout.axes[axis]] *= table.spacing;
-  if (table.spacing == 0) {
-    layout.shape.erase(layout.shape.begin() + axis);
-    layout.axes.erase(axis, 1);
-  }
-  return layout;
-}
-
-class MergeAxis : public Step {
- public:
-  MergeAxis(const StagePtr& input, int axis, AxisTable table)
-      : Step("resample", input, merged_layout(input->layout(), axis, table)), axis_(axis), table_(std::move(table)) {}
-
- private:
-  /// A box of the result with the axis put back, if it was dropped.
-  Box with_axis(Box box) const {
-    if (table_.spacing == 0) {
-      box.start.insert(box.start.begin() + axis_, 0);
-      box.size.insert(box.size.begin() + axis_, 1);
-    }
-    return box;
-  }
-
-  Box input_box(const Box& box) const override {
-    Box source = with_axis(box);
-    const int64_t length = input()->layout().shape[axis_];
-    source.set_range(axis_, std::min<int64_t>(table_.starts[source.start[axis_]], length - 1),
-                     std::max<int64_t>(table_.starts[source.end(axis_) - 1] + table_.taps, 1), length);
-    return source;
-  }
-
-  Cost own_cost(const Box& box) const override { return {0, 5e-10 * static_cast<double>(box.count() * table_.taps)}; }
-
-  void set_up(Queue& queue, const Execution&) override {
-    starts_ = queue.upload(table_.starts);
-    weights_ = queue.upload(table_.weights);
-  }
-
-  void run(Queue& queue, const Tile& in, const Tile& out) const override {
-    const Box box = with_axis(out.box);
-    const int64_t inner = element_count({box.size.begin() + axis_ + 1, box.size.end()});
-    const int64_t first = box.start[axis_], count = box.size[axis_], length = in.box.size[axis_],
-                  origin = in.box.start[axis_];
-    if (!queue.on_cpu()) {
-      queue.launch(queue.kernel("pixel/resample", "merge_axis", {{"T", in.data.dtype()}}),
-                   Grid::cover({box.count()}, {256}),
-                   {in.data, out.data, starts_, weights_, table_.taps, static_cast<int>(table_.merge), first, count,
-                    origin, length, inner, box.count()});
-      return;
-    }
-    const DType type = in.data.dtype();
-    const int64_t outer = box.count() / (count * inner), strips = ceil_div(inner, kStrip);
-    const auto source_of = [&](int64_t i, int64_t k) {
-      return std::clamp<int64_t>(table_.starts[first + i] + k - origin, 0, length - 1);
-    };
-    const auto weight_of = [&](int64_t i, int64_t k) { return table_.weights[(first + i) * table_.taps + k]; };
-    if (inner <= 4) {
-      return parallel_for(outer, ceil_div(1 << 14, length), [&](int64_t from, int64_t to) {
-        std::vector<float> line(length * inner);
-        for (int64_t o = from; o < to; ++o) {
-          load_row(in.data.data() + o * length * inner * size_of(type), type, line.data(), length * inner);
-          float* target = out.data.data<float>() + o * count * inner;
-          for (int64_t i = 0; i < count; ++i) {
-            for (int64_t s = 0; s < inner; ++s) {
-              float result = merge_start(table_.merge);
-              for (int64_t k = 0; k < table_.taps; ++k)
-                result = merged(table_.merge, result, line[source_of(i, k) * inner + s], weight_of(i, k));
-              *target++ = result;
-            }
-          }
-        }
-      });
-    }
-    parallel_for(outer * count * strips, ceil_div(1 << 15, std::min(inner, kStrip) * table_.taps),
-                 [&](int64_t from, int64_t to) {
-                   std::vector<float> line(kStrip);
-                   for (int64_t piece = from; piece < to; ++piece) {
-                     const int64_t left = piece % strips * kStrip, width = std::min(kStrip, inner - left),
-                                   i = piece / strips % count;
-                     float* target = out.data.data<float>() + piece / strips * inner + left;
-                     std::fill_n(target, width, merge_start(table_.merge));
-                     for (int64_t k = 0; k < table_.taps; ++k) {
-                       if (weight_of(i, k) == 0) continue;
-                       load_row(in.data.data() + ((piece / strips / count * length + source_of(i, k)) * inner + left) *
-                                                     size_of(type),
-                                type, line.data(), width);
-                       merge_row(table_.merge, line.data(), weight_of(i, k), target, width);
-                     }
-                   }
-                 });
-  }
-
-  static constexpr int64_t kStrip = 2048;
-  int axis_;
-  AxisTable table_;
-  Array starts_;
-  Array weights_;
-};
-
-StagePtr merge_axis(StagePtr input, int axis, AxisTable table, std::string_view operation) {
-  const int64_t length = input->layout().shape[axis];
-  require(length > 0 && length < 1 << 30, "{} cannot take an axis of length {}", operation, length);
-  return std::make_shared<MergeAxis>(to_native(std::move(input), operation), axis, std::move(table));
-}
 
 AxisTable block_table(int64_t length, int64_t factor, Reduction method) {
   AxisTable table{.merge = method == Reduction::kMinimum   ? Merge::kMinimum
@@ -204,7 +83,8 @@ StagePtr resize(StagePtr input, const ResizeOptions& options) {
     require(length > 0, "resize cannot take an empty image");
     if (length == count) continue;
     if (options.interpolation != ResizeFilter::kNearest) {
-      input = merge_axis(std::move(input), axes[i], resize_table(length, count, options), "resize");
+      input = merge_axis(std::move(input), axes[i], resize_table(length, count, options),
+                         i + 1 == axes.size() ? dtype : DType::kF32, "resize");
       continue;
     }
     Shape indices(count);
@@ -225,7 +105,9 @@ StagePtr bin(StagePtr input, const BinOptions& options) {
   for (size_t i = 0; i < axes.size(); ++i) {
     const int64_t length = input->layout().shape[axes[i]], factor = options.factor[i % options.factor.size()];
     require(factor <= length, "factor is {}, but axis {} has only {}", factor, input->layout().axes[axes[i]], length);
-    if (factor > 1) input = merge_axis(std::move(input), axes[i], block_table(length, factor, options.method), "bin");
+    if (factor == 1) continue;
+    input = merge_axis(std::move(input), axes[i], block_table(length, factor, options.method),
+                       i + 1 == axes.size() ? dtype : DType::kF32, "bin");
   }
   return cast(std::move(input), dtype);
 }
@@ -239,7 +121,7 @@ StagePtr reduce(StagePtr input, const ReduceOptions& options) {
   AxisTable table = block_table(layout.shape[axis], layout.shape[axis], options.method);
   table.spacing = 0;
   const DType dtype = table.merge == Merge::kWeightedSum ? DType::kF32 : layout.dtype;
-  return cast(merge_axis(std::move(input), axis, std::move(table), "reduce"), dtype);
+  return cast(merge_axis(std::move(input), axis, std::move(table), dtype, "reduce"), dtype);
 }
 
 }  // namespace voxelmill

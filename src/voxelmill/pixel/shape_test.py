@@ -1,9 +1,10 @@
 import numpy as np
 import pytest
 from PIL import Image
+from scipy import ndimage
 
 import voxelmill as vm
-from support.samples import assert_close, noise
+from support.samples import NATIVE_TYPES, assert_close, noise
 
 VOLUME = noise((5, 7, 11), np.int64)
 
@@ -49,6 +50,31 @@ def test_bin_and_reduce(device, method):
         assert_close(
             result.data, merge(volume.astype(float), axis), np.float32 if method in ("mean", "sum") else np.uint16
         )
+
+
+@pytest.mark.parametrize("dtype", NATIVE_TYPES)
+@pytest.mark.parametrize("method", ["mean", "max"])
+@pytest.mark.parametrize(("factor", "samples"), [(2, 1), (7, 3), (601, 1), (100, 4)])
+def test_bins_of_long_rows(device, dtype, method, factor, samples):
+    image = noise((38, 1300, samples), dtype)
+    blocks = image[:, : 1300 // factor * factor].astype(float).reshape(19, 2, -1, factor, samples)
+    result = vm.bin(image, (2, factor), method, color=True, device=device)
+    assert_close(result, getattr(np, method)(blocks, (1, 3)), dtype)
+
+
+@pytest.mark.parametrize("samples", [1, 3])
+def test_enlarging_repeats_the_edge(device, samples):
+    image = noise((21, 333, samples))
+    exact = ndimage.zoom(image.astype(float), (50 / 21, 901 / 333, 1), order=1, mode="nearest", grid_mode=True)
+    assert_close(vm.resize(image, (50, 901), color=True, device=device), exact, np.float32)
+
+
+@pytest.mark.parametrize("along", ["Z", "X"])
+def test_a_projection_passes_over_nan(device, along):
+    volume = noise((3, 20, 300))
+    volume[volume < 0.5], volume[:, 3], volume[:, 7] = np.nan, np.nan, -np.inf
+    result = vm.reduce(vm.Image(volume, "ZYX"), along, device=device)
+    np.testing.assert_array_equal(result.data, np.fmax.reduce(volume, "ZYX".index(along)))
 
 
 def test_tiled_equals_whole(device):

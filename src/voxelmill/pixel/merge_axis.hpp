@@ -1,0 +1,27 @@
+#pragma once
+
+#include <vector>
+
+#include "voxelmill/pixel/merge.hpp"
+#include "voxelmill/stream/stage.hpp"
+
+namespace voxelmill {
+
+/// Result i merges `taps` inputs from starts[i] on, clamped, under weights[i · taps + k]. Weights of 0 are passed over,
+/// and no start is below the one before.
+struct AxisTable {
+  Merge merge = Merge::kWeightedSum;
+  int64_t taps = 1;
+  double spacing = 1;  ///< Of the results, in inputs; 0 if the axis is dropped.
+  std::vector<int> starts;
+  std::vector<float> weights;
+};
+
+/// Applies a table along one axis. The result has type `dtype` if that is native, and else float32.
+StagePtr merge_axis(StagePtr input, int axis, AxisTable table, DType dtype, std::string_view operation);
+
+/// The CPU's way with an axis that has few values after it, and so no long rows to merge. The arrays have shape
+/// (lines, positions, inner); `in` starts at position `origin`, and `out` at result `first`.
+void merge_lines(const AxisTable& table, const Array& in, int64_t origin, const Array& out, int64_t first);
+
+}  // namespace voxelmill
