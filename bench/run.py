@@ -8,11 +8,18 @@ import numpy as np
 from image_jobs import feature_jobs, filter_jobs
 from job import Place, median_ms
 from lightsheet_jobs import lightsheet_jobs
+from pixel_jobs import pixel_jobs
 from tomo_jobs import tomo_jobs
 
 import voxelmill as vm
 
-SUBJECTS = {"filters": filter_jobs, "features": feature_jobs, "lightsheet": lightsheet_jobs, "tomography": tomo_jobs}
+SUBJECTS = {
+    "filters": filter_jobs,
+    "pixels": pixel_jobs,
+    "features": feature_jobs,
+    "lightsheet": lightsheet_jobs,
+    "tomography": tomo_jobs,
+}
 
 
 def copy_rate(place: Place) -> str:

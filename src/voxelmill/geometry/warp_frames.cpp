@@ -32,14 +32,15 @@ void warp_on_gpu(Queue& queue, const WarpJob& job) {
                         {"OUT", job.out.dtype()},
                         {"INTERPOLATION", static_cast<int>(job.sampling.interpolation)},
                         {"FIXED_POINT", fixed}};
+  // Where a row of the result is steep in the input, each of its pixels reads a cache line of its own.
+  const int across = std::abs(job.matrix[3]) > 0.7 ? 8 : 32;
   const Bytes matrix = fixed ? Bytes(steps) : doubles ? Bytes(job.matrix.values) : Bytes(floats);
   for (int64_t first = 0; first < job.in.shape(0); first += Grid::kMostGroups) {
     const int64_t end = std::min(first + Grid::kMostGroups, job.in.shape(0));
-    queue.launch(
-        queue.kernel("geometry/warp", "warp", defines),
-        Grid::of_groups({ceil_div(job.out.shape(2), 32), ceil_div(job.out.shape(1), 64), end - first}, {32, 8}),
-        {job.in.slice(0, first, end), job.out.slice(0, first, end), matrix, job.height, job.width, job.out.shape(1),
-         job.out.shape(2), job.sampling.fill, job.sampling.clamp});
+    queue.launch(queue.kernel("geometry/warp", "warp", defines),
+                 Grid::cover({job.out.shape(2), ceil_div(job.out.shape(1), 8), end - first}, {across, 256 / across}),
+                 {job.in.slice(0, first, end), job.out.slice(0, first, end), matrix, job.height, job.width,
+                  job.out.shape(1), job.out.shape(2), job.sampling.fill, job.sampling.clamp});
   }
 }
 

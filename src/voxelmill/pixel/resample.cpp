@@ -48,6 +48,14 @@ AxisTable resize_table(int64_t length, int64_t count, const ResizeOptions& optio
   return table;
 }
 
+/// The maximum of one value is that value, even if it is -0.
+AxisTable nearest_table(int64_t length, int64_t count) {
+  AxisTable table{.merge = Merge::kMaximum, .spacing = static_cast<double>(length) / static_cast<double>(count)};
+  for (int64_t i = 0; i < count; ++i) table.starts.push_back(static_cast<int>((2 * i + 1) * length / (2 * count)));
+  table.weights.assign(count, 1);
+  return table;
+}
+
 const std::vector<std::string> kReductions{"mean", "sum", "min", "max"};
 
 }  // namespace
@@ -81,18 +89,22 @@ StagePtr resize(StagePtr input, const ResizeOptions& options) {
   for (size_t i = 0; i < axes.size(); ++i) {
     const int64_t length = input->layout().shape[axes[i]], count = options.shape[i];
     require(length > 0, "resize cannot take an empty image");
+    require(length < 1 << 30, "resize cannot take an axis of length {}", length);
     if (length == count) continue;
-    if (options.interpolation != ResizeFilter::kNearest) {
-      input = merge_axis(std::move(input), axes[i], resize_table(length, count, options),
-                         i + 1 == axes.size() ? dtype : DType::kF32, "resize");
+    const bool nearest = options.interpolation == ResizeFilter::kNearest;
+    if (!nearest || is_native(dtype)) {
+      input = merge_axis(std::move(input), axes[i],
+                         nearest ? nearest_table(length, count) : resize_table(length, count, options),
+                         nearest || i + 1 == axes.size() ? dtype : DType::kF32, "resize");
       continue;
     }
-    Shape indices(count);
-    for (int64_t k = 0; k < count; ++k) indices[k] = (2 * k + 1) * length / (2 * count);
+    // Far slower, but exact for the types that float32 cannot hold.
+    const std::vector<int> indices = nearest_table(length, count).starts;
     Layout layout = input->layout();
     if (layout.voxel_size_um.contains(layout.axes[axes[i]]))
       layout.voxel_size_um[layout.axes[axes[i]]] *= static_cast<double>(length) / static_cast<double>(count);
-    input = relabel(take(std::move(input), axes[i], std::move(indices)), layout.axes, layout.voxel_size_um);
+    input =
+        relabel(take(std::move(input), axes[i], {indices.begin(), indices.end()}), layout.axes, layout.voxel_size_um);
   }
   return cast(std::move(input), dtype);
 }

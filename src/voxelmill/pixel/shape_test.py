@@ -69,6 +69,15 @@ def test_enlarging_repeats_the_edge(device, samples):
     assert_close(vm.resize(image, (50, 901), color=True, device=device), exact, np.float32)
 
 
+@pytest.mark.parametrize("dtype", [*NATIVE_TYPES, np.int64])
+def test_the_nearest_pixel_is_taken_as_it_is(device, dtype):
+    image = noise((19, 310), dtype)
+    if dtype == np.float32:
+        image[2:6, 30:50] = [[-0.0], [np.inf], [-np.inf], [1e-42]]
+    rows, columns = ((2 * np.arange(after) + 1) * before // (2 * after) for before, after in ((19, 45), (310, 97)))
+    assert vm.resize(image, (45, 97), "nearest", device=device).tobytes() == image[np.ix_(rows, columns)].tobytes()
+
+
 @pytest.mark.parametrize("along", ["Z", "X"])
 def test_a_projection_passes_over_nan(device, along):
     volume = noise((3, 20, 300))
