@@ -67,10 +67,10 @@ void filter_on_gpu(Queue& queue, const Array& in, const Array& out, const Bilate
   if (window.radius_z == 0 && samples == 1 && window.radius <= kPairsRadius) {
     return weigh_pairs_on_gpu(queue, in.reshape({-1, height, width}), out, window);
   }
-  const int64_t pixels = in.count() / samples;
+  const int64_t threads = in.shape(0) * depth * height * ceil_div(width, 4);
   queue.launch(queue.kernel("filter/bilateral", "bilateral_any", {{"T", in.dtype()}, {"SAMPLES", samples}}),
-               Grid::cover({pixels}, {256}),
-               {in, out, depth, height, width, pixels, window.radius_z, window.radius,
+               Grid::cover({threads}, {256}),
+               {in, out, depth, height, width, threads, window.radius_z, window.radius,
                 -window.space_scale * window.space_scale, window.range_scale});
 }
 
