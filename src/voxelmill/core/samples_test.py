@@ -21,7 +21,7 @@ def test_planes_hold_their_own_samples(device, dtype, samples, frames):
 
 
 @pytest.mark.small
-@pytest.mark.parametrize("shape", [(2, 4, 4, 3), (3, 5, 3)])
+@pytest.mark.parametrize("shape", [(2, 4, 2, 3), (3, 5, 3)])
 def test_small_pictures(device, shape):
     image = noise(shape, np.uint8)
     assert np.array_equal(unchanged(image, device), image)

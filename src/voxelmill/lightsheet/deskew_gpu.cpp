@@ -42,9 +42,11 @@ struct Footprint {
 void blend_rows(Queue& queue, const ScanJob& job) {
   const int pack = aligned_pack(job.in, aligned_pack(job.out, widest_pack(job.out.dtype())));
   Defines defines = defines_for(job.out.dtype(), pack);
-  defines.emplace_back("ROTATE", job.rotate);
+  // However narrow the words, a thread moves as many columns, which share the work of finding their taps.
+  const int words = widest_pack(job.out.dtype()) / pack;
+  defines.insert(defines.end(), {{"ROTATE", job.rotate}, {"WORDS", words}});
   const int64_t depth = job.out.shape(0), length = job.out.shape(1), width = job.out.shape(2) / pack;
-  const int64_t across = ceil_div(width, 32);
+  const int64_t across = ceil_div(width, 32L * words);
   queue.launch(queue.kernel("lightsheet/deskew", "deskew_rows", defines),
                Grid::of_groups({across * ceil_div(length, 8), ceil_div(depth, 4)}, {32, 8}),
                {job.in, job.out, Bytes(job.map), job.in.shape(0), job.in.shape(1), depth, length, width, across});
