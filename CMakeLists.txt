@@ -50,10 +50,12 @@ take_sources(catalog_sources "/src/voxelmill/catalog/")
 take_sources(io_sources "/src/voxelmill/io/")
 
 file(GLOB_RECURSE kernels CONFIGURE_DEPENDS src/voxelmill/*.kernel)
+# A renamed file keeps its date, so the names are part of the command, which then reruns.
+string(SHA1 kernel_names "${kernels}")
 add_custom_command(
   OUTPUT embedded_kernels.cpp
-  COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR}/src/voxelmill -DOUTPUT=embedded_kernels.cpp -P
-          ${PROJECT_SOURCE_DIR}/cmake/EmbedKernels.cmake
+  COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR}/src/voxelmill -DOUTPUT=embedded_kernels.cpp
+          -DNAMES=${kernel_names} -P ${PROJECT_SOURCE_DIR}/cmake/EmbedKernels.cmake
   DEPENDS ${kernels} cmake/EmbedKernels.cmake
   VERBATIM)
 
