@@ -99,7 +99,7 @@ def test_nan_counts_as_high_in_a_median(device, radius):
     assert np.array_equal(vm.median(image, radius, device=device), expected)
 
 
-@pytest.mark.parametrize("window", [(3, 7), (3, 1, 5)])
+@pytest.mark.parametrize("window", [(3, 7), (3, 1, 5), (9, 31, 1)])
 def test_any_mask_or_kernel(device, window):
     volume, kernel = noise((4, 19, 33)), noise(window, seed=1) - 0.3
     full = kernel.reshape(-1, *window[-2:])
