@@ -55,7 +55,7 @@ void find_platforms(std::span<cl_platform_id> platforms, cl_uint& count) {
   char* drivers = std::getenv("OCL_ICD_FILENAMES");
   const std::string whole = drivers == nullptr ? "" : drivers;
   api().clGetPlatformIDs(platforms.size(), platforms.data(), &count);
-  std::copy(whole.begin(), whole.end(), drivers);
+  if (drivers != nullptr && whole != drivers) std::copy(whole.begin(), whole.end(), drivers);
 }
 
 }  // namespace
