@@ -109,7 +109,7 @@ class MergeAxis : public Step {
 
 StagePtr merge_axis(StagePtr input, int axis, AxisTable table, DType dtype, std::string_view operation) {
   const int64_t length = input->layout().shape[axis];
-  require(length > 0 && length < 1 << 30, "{} cannot take an axis of length {}", operation, length);
+  require(length > 0 && length <= kLongestMergedAxis, "{} cannot take an axis of length {}", operation, length);
   return std::make_shared<MergeAxis>(to_native(std::move(input), operation), axis, std::move(table),
                                      is_native(dtype) ? dtype : DType::kF32);
 }

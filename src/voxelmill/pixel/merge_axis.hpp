@@ -17,6 +17,8 @@ struct AxisTable {
   std::vector<float> weights;
 };
 
+inline constexpr int64_t kLongestMergedAxis = (1 << 30) - 1;
+
 /// Applies a table along one axis. The result has type `dtype` if that is native, and else float32.
 StagePtr merge_axis(StagePtr input, int axis, AxisTable table, DType dtype, std::string_view operation);
 

@@ -48,12 +48,23 @@ AxisTable resize_table(int64_t length, int64_t count, const ResizeOptions& optio
   return table;
 }
 
-/// The maximum of one value is that value, even if it is -0.
-AxisTable nearest_table(int64_t length, int64_t count) {
-  AxisTable table{.merge = Merge::kMaximum, .spacing = static_cast<double>(length) / static_cast<double>(count)};
-  for (int64_t i = 0; i < count; ++i) table.starts.push_back(static_cast<int>((2 * i + 1) * length / (2 * count)));
-  table.weights.assign(count, 1);
-  return table;
+StagePtr resize_to_nearest(StagePtr input, int axis, int64_t count) {
+  Layout layout = input->layout();
+  const int64_t length = layout.shape[axis];
+  const double spacing = static_cast<double>(length) / static_cast<double>(count);
+  Shape indices(count);
+  for (int64_t i = 0; i < count; ++i) indices[i] = (2 * i + 1) * length / (2 * count);
+  if (is_native(layout.dtype) && length <= kLongestMergedAxis) {
+    // The maximum of one value is that value, even if it is -0.
+    AxisTable table{.merge = Merge::kMaximum,
+                    .spacing = spacing,
+                    .starts = {indices.begin(), indices.end()},
+                    .weights = std::vector<float>(count, 1)};
+    return merge_axis(std::move(input), axis, std::move(table), layout.dtype, "resize");
+  }
+  // Far slower, but exact for every type and length.
+  if (layout.voxel_size_um.contains(layout.axes[axis])) layout.voxel_size_um[layout.axes[axis]] *= spacing;
+  return relabel(take(std::move(input), axis, std::move(indices)), layout.axes, layout.voxel_size_um);
 }
 
 const std::vector<std::string> kReductions{"mean", "sum", "min", "max"};
@@ -89,22 +100,11 @@ StagePtr resize(StagePtr input, const ResizeOptions& options) {
   for (size_t i = 0; i < axes.size(); ++i) {
     const int64_t length = input->layout().shape[axes[i]], count = options.shape[i];
     require(length > 0, "resize cannot take an empty image");
-    require(length < 1 << 30, "resize cannot take an axis of length {}", length);
     if (length == count) continue;
-    const bool nearest = options.interpolation == ResizeFilter::kNearest;
-    if (!nearest || is_native(dtype)) {
-      input = merge_axis(std::move(input), axes[i],
-                         nearest ? nearest_table(length, count) : resize_table(length, count, options),
-                         nearest || i + 1 == axes.size() ? dtype : DType::kF32, "resize");
-      continue;
-    }
-    // Far slower, but exact for the types that float32 cannot hold.
-    const std::vector<int> indices = nearest_table(length, count).starts;
-    Layout layout = input->layout();
-    if (layout.voxel_size_um.contains(layout.axes[axes[i]]))
-      layout.voxel_size_um[layout.axes[axes[i]]] *= static_cast<double>(length) / static_cast<double>(count);
-    input =
-        relabel(take(std::move(input), axes[i], {indices.begin(), indices.end()}), layout.axes, layout.voxel_size_um);
+    input = options.interpolation == ResizeFilter::kNearest
+                ? resize_to_nearest(std::move(input), axes[i], count)
+                : merge_axis(std::move(input), axes[i], resize_table(length, count, options),
+                             i + 1 == axes.size() ? dtype : DType::kF32, "resize");
   }
   return cast(std::move(input), dtype);
 }

@@ -78,6 +78,12 @@ def test_the_nearest_pixel_is_taken_as_it_is(device, dtype):
     assert vm.resize(image, (45, 97), "nearest", device=device).tobytes() == image[np.ix_(rows, columns)].tobytes()
 
 
+def test_the_nearest_pixel_of_a_very_long_row():
+    row = np.zeros((1, 2**30 + 6), np.uint8)
+    row[0, (2 * np.arange(5) + 1) * row.size // 10] = [1, 2, 3, 4, 5]
+    assert vm.resize(row, (1, 5), "nearest", device="cpu").tolist() == [[1, 2, 3, 4, 5]]
+
+
 @pytest.mark.parametrize("along", ["Z", "X"])
 def test_a_projection_passes_over_nan(device, along):
     volume = noise((3, 20, 300))

@@ -94,7 +94,7 @@ void take(Queue& queue, const Array& in, const Array& out, int axis, const Shape
 }
 
 StagePtr take(StagePtr input, int axis, Shape indices, double fill) {
-  if (indices == counting(0, input->layout().shape[axis])) return input;
+  if (std::ssize(indices) == input->layout().shape[axis] && indices == counting(0, std::ssize(indices))) return input;
   return std::make_shared<Take>(input, axis, std::move(indices), fill);
 }
 
