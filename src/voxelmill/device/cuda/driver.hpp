@@ -32,7 +32,6 @@ using Address = unsigned long long;
   X(cuMemcpyDtoHAsync_v2, (void*, Address, size_t, Handle))                     \
   X(cuMemcpyDtoDAsync_v2, (Address, Address, size_t, Handle))                   \
   X(cuStreamCreate, (Handle*, unsigned))                                        \
-  X(cuStreamDestroy_v2, (Handle))                                               \
   X(cuStreamSynchronize, (Handle))                                              \
   X(cuGraphCreate, (Handle*, unsigned))                                         \
   X(cuGraphAddKernelNode, (Handle*, Handle, Handle*, size_t, Handle))           \
