@@ -19,7 +19,6 @@ class LaunchChain {
   /// Enqueues a launch after some events, gives its own event, and returns the driver's status.
   using Enqueue = std::function<cl_int(std::span<const cl_event> awaited, cl_event* event)>;
 
-  static bool is_needed(cl_device_id id);
   /// If `event` is not null, it gets a reference of its own to the launch's event.
   cl_int append(const std::string& name, const Enqueue& enqueue, cl_event* event);
 

@@ -1,7 +1,9 @@
 #include "voxelmill/device/opencl/opencl_device.hpp"
 
 #include <algorithm>
+#include <charconv>
 #include <cstdlib>
+#include <optional>
 
 #include "voxelmill/core/fail.hpp"
 #include "voxelmill/core/host_memory.hpp"
@@ -15,12 +17,6 @@ namespace voxelmill {
 namespace opencl {
 namespace {
 
-const char* build_flags(const DeviceInfo& info) {
-  // PoCL 7 declares the image functions only under a macro of OpenCL C 3.0, which it leaves undefined for 1.2.
-  const bool is_pocl = info.detail.find("PoCL") != std::string::npos;
-  return is_pocl ? "-cl-std=CL1.2 -w -D__opencl_c_images=1" : "-cl-std=CL1.2 -w";
-}
-
 template <class Value>
 Value query(cl_device_id id, cl_device_info what) {
   Value value{};
@@ -32,6 +28,23 @@ std::string query_text(cl_device_id id, cl_device_info what) {
   std::array<char, 1024> text{};
   api().clGetDeviceInfo(id, what, text.size() - 1, text.data(), nullptr);
   return std::string(trim(text.data()));
+}
+
+/// The major version of the device's driver if that is PoCL.
+std::optional<int> pocl_version(cl_device_id id) {
+  std::array<char, 256> platform{};
+  api().clGetPlatformInfo(query<cl_platform_id>(id, CL_DEVICE_PLATFORM), CL_PLATFORM_NAME, platform.size() - 1,
+                          platform.data(), nullptr);
+  if (std::string_view(platform.data()) != "Portable Computing Language") return std::nullopt;
+  const std::string version = query_text(id, CL_DRIVER_VERSION);
+  int major = 0;
+  std::from_chars(version.data(), version.data() + version.size(), major);
+  return major;
+}
+
+const char* build_flags(cl_device_id id) {
+  // PoCL 7 declares the image functions only under a macro of OpenCL C 3.0, which it leaves undefined for 1.2.
+  return pocl_version(id) ? "-cl-std=CL1.2 -w -D__opencl_c_images=1" : "-cl-std=CL1.2 -w";
 }
 
 /// A simulator such as Oclgrind claims every type at once.
@@ -113,7 +126,7 @@ OpenClDevice::OpenClDevice(const DeviceInfo& info, cl_device_id id, cl_context c
       },
       [](void* block, int64_t) { api().clReleaseMemObject(static_cast<cl_mem>(block)); }, info.memory_bytes / 3);
   if (info.is_gpu) make_pinned_pool();
-  if (LaunchChain::is_needed(id_)) launch_chain_ = std::make_unique<LaunchChain>();
+  if (const auto version = pocl_version(id_); version && *version < 6) launch_chain_ = std::make_unique<LaunchChain>();
 }
 
 /// OpenCL has no pinned memory as such; drivers pin a mapped buffer that they allocated on the host.
@@ -144,8 +157,7 @@ cl_program OpenClDevice::build_binary(const std::string& binary) const {
   const size_t size = binary.size();
   const auto* bytes = reinterpret_cast<const unsigned char*>(binary.data());
   cl_program program = api().clCreateProgramWithBinary(context_, 1, &id_, &size, &bytes, nullptr, nullptr);
-  if (program == nullptr ||
-      api().clBuildProgram(program, 1, &id_, build_flags(info()), nullptr, nullptr) == CL_SUCCESS) {
+  if (program == nullptr || api().clBuildProgram(program, 1, &id_, build_flags(id_), nullptr, nullptr) == CL_SUCCESS) {
     return program;
   }
   api().clReleaseProgram(program);
@@ -157,7 +169,7 @@ cl_program OpenClDevice::build_source(const std::string& name, const std::string
   const char* source = text.c_str();
   cl_program program = api().clCreateProgramWithSource(context_, 1, &source, nullptr, &status);
   check(status, "take a kernel's source");
-  if (api().clBuildProgram(program, 1, &id_, build_flags(info()), nullptr, nullptr) == CL_SUCCESS) return program;
+  if (api().clBuildProgram(program, 1, &id_, build_flags(id_), nullptr, nullptr) == CL_SUCCESS) return program;
   size_t size = 0;
   api().clGetProgramBuildInfo(program, id_, CL_PROGRAM_BUILD_LOG, 0, nullptr, &size);
   std::string log(size, '\0');
@@ -172,7 +184,7 @@ void OpenClDevice::build(const std::string& text, Program& program) {
   const std::lock_guard lock(compiling);
   // CPU drivers keep a cache of their own, and asking them for a binary compiles every kernel a second time.
   const DiskCache cache = info().is_gpu ? DiskCache::standard() : DiskCache("");
-  const std::string key = fmt::format("{}\n{}\n{}\n{}", info().name, info().detail, build_flags(info()), text);
+  const std::string key = fmt::format("{}\n{}\n{}\n{}", info().name, info().detail, build_flags(id_), text);
   const std::optional<std::string> cached = cache.load(key);
   cl_program built = cached ? build_binary(*cached) : nullptr;
   if (built == nullptr) {
