@@ -68,13 +68,9 @@ def pixel_jobs(place: Place) -> Iterator[Job]:
     image = place.put(pixels)
     cupyx = importlib.import_module("cupyx.scipy.ndimage") if cupy else None
     for name, (ours, formula, opencv) in formulas(side).items():
-        peers = (
-            {"CuPy": partial(formula, cupyx, image)}
-            if cupy
-            else {}
-            if place.on_card
-            else {"OpenCV": partial(opencv, pixels)}
-        )
+        peers = {} if place.on_card else {"OpenCV": partial(opencv, pixels)}
+        if cupyx:
+            peers = {"CuPy": partial(formula, cupyx, image)}
         check = partial(close, want=formula(ndimage, pixels.astype(float)), tolerance=0.51)
         yield Job(f"{name}, {side}² uint16", partial(ours, image, device=device), check, peers)
 
