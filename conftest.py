@@ -2,7 +2,7 @@
 
 import pytest
 
-from support.machine import DEVICES, lacking, problem_with
+from support.machine import DEVICES, need_device
 from voxelmill import _native
 
 
@@ -16,8 +16,7 @@ def pytest_generate_tests(metafunc):
 @pytest.fixture
 def device(request):
     name, _, instruction_set = request.param.partition("-")
-    if problem := problem_with(name):
-        lacking(problem)
+    need_device(name)
     _native.use_instruction_set(instruction_set or _native.instruction_sets()[0])
     yield name
     _native.use_instruction_set(_native.instruction_sets()[0])
@@ -26,6 +25,5 @@ def device(request):
 @pytest.fixture(params=[name for name in DEVICES if name != "cpu"])
 def kernel_device(request):
     """Each backend that runs kernels."""
-    if problem := problem_with(request.param):
-        lacking(problem)
+    need_device(request.param)
     return request.param

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import voxelmill as vm
-from support.machine import lacking, problem_with
+from support.machine import need_device
 from support.samples import noise
 
 BUILD = Path(vm.__file__).parents[2]
@@ -72,8 +72,7 @@ if __name__ == "__main__":
     ("method", "name", "answer"), [("fork", "cpu", "True"), ("spawn", "cpu", "True"), ("fork", "opencl", "'spawn'")]
 )
 def test_workers(tmp_path, method, name, answer):
-    if problem := problem_with(name):
-        lacking(problem)
+    need_device(name)
     vm.write(tmp_path / "a.h5", noise((4, 512, 512), np.uint16), compression="deflate")
     (tmp_path / "workers.py").write_text(WORKERS)
     assert call(sys.executable, tmp_path / "workers.py", tmp_path / "a.h5", method, name).count(answer) == 4

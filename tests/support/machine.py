@@ -31,6 +31,18 @@ def problem_with(device):
     return ""
 
 
+def need_device(name):
+    if problem := problem_with(name):
+        lacking(problem)
+
+
+def need_chosen_device(name):
+    """For a test of one backend, which a run on other backends skips."""
+    if name not in DEVICES:
+        pytest.skip(f"{name} is not among the devices")
+    need_device(name)
+
+
 def command(*words, status=0, **options):
     """Run the native command, check its exit status, and return the finished process."""
     done = subprocess.run(["voxelmill", *map(str, words)], capture_output=True, text=True, check=False, **options)

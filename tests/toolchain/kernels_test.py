@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 import voxelmill as vm
-from support.machine import lacking, problem_with
+from support.machine import lacking, need_device
 from voxelmill import _native
 
 pytestmark = pytest.mark.toolchain
@@ -29,8 +29,7 @@ KERNELS = [
 def logged(variable):
     if variable not in os.environ:
         pytest.skip("needs the log of a whole run; use ./run test")
-    if problem := problem_with("opencl"):
-        lacking(problem)
+    need_device("opencl")
     return set(Path(os.environ[variable]).read_text().splitlines())
 
 

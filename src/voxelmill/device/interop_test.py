@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import voxelmill as vm
-from support.machine import DEVICES, lacking, problem_with
+from support.machine import need_chosen_device
 from support.samples import noise
 
 DOUBLE = "VM_KERNEL void twice(VM_GLOBAL float* a) { a[vm_global_x()] *= 2; }"
@@ -16,10 +16,7 @@ DOUBLE_CUDA = 'extern "C" __global__ void twice(float* a) { a[threadIdx.x] *= 2;
 
 
 def peer(backend, module):
-    if backend not in DEVICES:
-        pytest.skip(f"{backend} is not among the devices")
-    if problem := problem_with(backend):
-        lacking(problem)
+    need_chosen_device(backend)
     return pytest.importorskip(module)
 
 

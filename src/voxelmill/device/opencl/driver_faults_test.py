@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from support.machine import DEVICES, lacking, problem_with
+from support.machine import need_chosen_device
 
 OVERLAPPING = '''
 import numpy as np, voxelmill as vm
@@ -33,10 +33,7 @@ int clGetPlatformIDs(unsigned most, void* platforms, unsigned* count) {
 
 @pytest.fixture(autouse=True)
 def _opencl():
-    if "opencl" not in DEVICES:
-        pytest.skip("opencl is not among the devices")
-    if problem := problem_with("opencl"):
-        lacking(problem)
+    need_chosen_device("opencl")
 
 
 def output_of(program, **settings):
