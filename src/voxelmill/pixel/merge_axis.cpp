@@ -107,9 +107,11 @@ class MergeAxis : public Step {
 
 }  // namespace
 
-StagePtr merge_axis(StagePtr input, int axis, AxisTable table, DType dtype, std::string_view operation) {
-  const int64_t length = input->layout().shape[axis];
+void require_mergeable(int64_t length, std::string_view operation) {
   require(length > 0 && length <= kLongestMergedAxis, "{} cannot take an axis of length {}", operation, length);
+}
+
+StagePtr merge_axis(StagePtr input, int axis, AxisTable table, DType dtype, std::string_view operation) {
   return std::make_shared<MergeAxis>(to_native(std::move(input), operation), axis, std::move(table),
                                      is_native(dtype) ? dtype : DType::kF32);
 }

@@ -18,6 +18,8 @@ struct AxisTable {
 };
 
 inline constexpr int64_t kLongestMergedAxis = (1 << 30) - 1;
+/// Throws unless a table can be made for an axis of this length. Call it first, as a table grows with the length.
+void require_mergeable(int64_t length, std::string_view operation);
 
 /// Applies a table along one axis. The result has type `dtype` if that is native, and else float32.
 StagePtr merge_axis(StagePtr input, int axis, AxisTable table, DType dtype, std::string_view operation);

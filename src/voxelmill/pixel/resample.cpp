@@ -13,20 +13,21 @@
 namespace voxelmill {
 namespace {
 
-AxisTable block_table(int64_t length, int64_t factor, Reduction method) {
+AxisTable block_table(int64_t length, int64_t factor, Reduction method, std::string_view operation) {
+  require_mergeable(length, operation);
   AxisTable table{.merge = method == Reduction::kMinimum   ? Merge::kMinimum
                            : method == Reduction::kMaximum ? Merge::kMaximum
                                                            : Merge::kWeightedSum,
                   .taps = factor,
                   .spacing = static_cast<double>(factor)};
-  for (int64_t start = 0; start + factor <= length && factor > 0; start += factor)
-    table.starts.push_back(static_cast<int>(start));
+  for (int64_t start = 0; start + factor <= length; start += factor) table.starts.push_back(static_cast<int>(start));
   table.weights.assign(table.starts.size() * factor,
                        method == Reduction::kMean ? 1.0F / static_cast<float>(factor) : 1.0F);
   return table;
 }
 
 AxisTable resize_table(int64_t length, int64_t count, const ResizeOptions& options) {
+  require_mergeable(length, "resize");
   AxisTable table{.spacing = static_cast<double>(length) / static_cast<double>(count)};
   const bool cubic = options.interpolation == ResizeFilter::kCubic;
   const double width = options.antialias ? std::max(table.spacing, 1.0) : 1, reach = width * (cubic ? 2 : 1);
@@ -118,7 +119,7 @@ StagePtr bin(StagePtr input, const BinOptions& options) {
     const int64_t length = input->layout().shape[axes[i]], factor = options.factor[i % options.factor.size()];
     require(factor <= length, "factor is {}, but axis {} has only {}", factor, input->layout().axes[axes[i]], length);
     if (factor == 1) continue;
-    input = merge_axis(std::move(input), axes[i], block_table(length, factor, options.method),
+    input = merge_axis(std::move(input), axes[i], block_table(length, factor, options.method, "bin"),
                        i + 1 == axes.size() ? dtype : DType::kF32, "bin");
   }
   return cast(std::move(input), dtype);
@@ -130,7 +131,7 @@ StagePtr reduce(StagePtr input, const ReduceOptions& options) {
           options.along, layout.axes);
   const int axis =
       options.along.empty() ? std::max(layout.axis('Z'), 0) : axis_named(layout, options.along[0], "along");
-  AxisTable table = block_table(layout.shape[axis], layout.shape[axis], options.method);
+  AxisTable table = block_table(layout.shape[axis], layout.shape[axis], options.method, "reduce");
   table.spacing = 0;
   const DType dtype = table.merge == Merge::kWeightedSum ? DType::kF32 : layout.dtype;
   return cast(merge_axis(std::move(input), axis, std::move(table), dtype, "reduce"), dtype);

@@ -84,6 +84,15 @@ def test_the_nearest_pixel_of_a_very_long_row():
     assert vm.resize(row, (1, 5), "nearest", device="cpu").tolist() == [[1, 2, 3, 4, 5]]
 
 
+@pytest.mark.parametrize(
+    ("operation", "options"), [("resize", {"shape": (1, 5)}), ("bin", {"factor": (1, 2)}), ("reduce", {"along": "X"})]
+)
+def test_a_row_too_long_to_merge_is_refused_at_once(operation, options):
+    row = np.broadcast_to(np.uint8(0), (1, 2**40))
+    with pytest.raises(vm.ArgumentError, match=f"{operation} cannot take an axis of length {2**40}"):
+        getattr(vm, operation)(row, **options, device="cpu")
+
+
 @pytest.mark.parametrize("along", ["Z", "X"])
 def test_a_projection_passes_over_nan(device, along):
     volume = noise((3, 20, 300))
