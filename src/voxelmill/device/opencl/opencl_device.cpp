@@ -33,8 +33,8 @@ std::string query_text(cl_device_id id, cl_device_info what) {
 /// The major version of the device's driver if that is PoCL.
 std::optional<int> pocl_version(cl_device_id id) {
   std::array<char, 256> platform{};
-  api().clGetPlatformInfo(query<cl_platform_id>(id, CL_DEVICE_PLATFORM), CL_PLATFORM_NAME, platform.size() - 1,
-                          platform.data(), nullptr);
+  api().clGetPlatformInfo(fact<cl_platform_id>(api().clGetDeviceInfo, id, CL_DEVICE_PLATFORM), CL_PLATFORM_NAME,
+                          platform.size() - 1, platform.data(), nullptr);
   if (std::string_view(platform.data()) != "Portable Computing Language") return std::nullopt;
   const std::string version = query_text(id, CL_DRIVER_VERSION);
   int major = 0;
