@@ -17,6 +17,26 @@ def test_there_and_back_against_scikit_image(device, dtype, space, tolerance):
     np.testing.assert_allclose(getattr(vm, f"{space}_to_rgb")(there, device=device), unit, atol=3e-5)
 
 
+@pytest.mark.parametrize(("space", "tolerance"), [("hsv", 1e-5), ("lab", 1e-3)])
+def test_many_pixels_from_dark_to_bright(device, space, tolerance):
+    rgb = noise((181, 211, 3)) * np.geomspace(1e-4, 1, 211, dtype=np.float32)[:, None]
+    there = getattr(vm, f"rgb_to_{space}")(rgb, device=device)
+    np.testing.assert_allclose(there, getattr(color, f"rgb2{space}")(rgb.astype(float)), atol=tolerance)
+    np.testing.assert_allclose(getattr(vm, f"{space}_to_rgb")(there, device=device), rgb, atol=3e-5)
+
+
+def test_lab_of_colours_far_brighter_than_white(device):
+    rgb = np.geomspace(1, 1e12, 99, dtype=np.float32)[None, :, None] * np.float32([1, 0.5, 0.1])
+    np.testing.assert_allclose(vm.rgb_to_lab(rgb, device=device), color.rgb2lab(rgb.astype(float)), rtol=1e-4)
+
+
+@pytest.mark.parametrize("samples", [3, 4])
+def test_a_range_includes_its_bounds(device, samples):
+    image, low, high = noise((181, 211, samples), np.uint8), (10, 0, 100), (200, 128, 255)
+    expected = ((image[..., :3] >= low) & (image[..., :3] <= high)).all(-1)
+    assert np.array_equal(vm.in_range(image, low, high, device=device), 255 * expected)
+
+
 @pytest.mark.small
 def test_a_range_of_hue_may_wrap(device):
     hsv = noise((9, 21, 3))
