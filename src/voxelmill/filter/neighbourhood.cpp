@@ -5,6 +5,7 @@
 #include "voxelmill/core/fail.hpp"
 #include "voxelmill/core/options.hpp"
 #include "voxelmill/device/queue.hpp"
+#include "voxelmill/filter/extreme_rows.hpp"
 #include "voxelmill/filter/gaussian.hpp"
 #include "voxelmill/filter/taps.hpp"
 #include "voxelmill/stream/cast.hpp"
@@ -15,15 +16,25 @@ namespace voxelmill {
 namespace {
 
 /// Each pass takes the result of the one before.
-StagePtr filter_by_passes(StagePtr input, std::string name, Shape halo, std::vector<Taps> passes, Merge merge) {
+struct Passes {
+  std::vector<Taps> whole;
+  /// Passes along x that follow the last whole one row by row. For the CPU only.
+  std::vector<Taps> by_rows;
+};
+
+StagePtr filter_by_passes(StagePtr input, std::string name, Shape halo, Passes on_gpu, Passes on_cpu, Merge merge) {
   WindowFilter filter{
-      .name = std::move(name), .halo = std::move(halo), .scratch_bytes_per_element = passes.size() > 1 ? 8 : 0};
-  for (const Taps& taps : passes) filter.nanoseconds_per_element += 0.15 * static_cast<double>(taps.size());
-  filter.run = [passes = std::move(passes), merge](Queue& queue, const Array& in, const Array& out) {
+      .name = std::move(name), .halo = std::move(halo), .scratch_bytes_per_element = on_gpu.whole.size() > 1 ? 8 : 0};
+  for (const Taps& taps : on_gpu.whole) filter.nanoseconds_per_element += 0.15 * static_cast<double>(taps.size());
+  filter.run = [on_gpu = std::move(on_gpu), on_cpu = std::move(on_cpu), merge](Queue& queue, const Array& in,
+                                                                               const Array& out) {
+    const auto& [whole, by_rows] = queue.on_cpu() ? on_cpu : on_gpu;
     const Shape shape{in.shape(0), -1, in.shape(-2), in.shape(-1)};
     Array source = in.reshape(shape);
-    for (const Taps& taps : passes) {
-      const Array target = &taps == &passes.back() ? out.reshape(shape) : queue.empty(in.dtype(), source.shape());
+    for (const Taps& taps : whole) {
+      const bool is_last = &taps == &whole.back();
+      const Array target = is_last ? out.reshape(shape) : queue.empty(in.dtype(), source.shape());
+      if (is_last && !by_rows.empty()) return extreme_by_rows(source, target, taps, by_rows, merge);
       merge_taps(queue, source, target, taps, merge);
       source = target;
     }
@@ -54,28 +65,32 @@ StagePtr filter_by_window(StagePtr input, const char* name, const Image& window,
   require(!taps.empty(), "{} is all zeros", option);
   Shape halo = shape;
   for (int64_t& length : halo) length /= 2;
-  return filter_by_passes(std::move(input), name, halo, {taps}, merge);
+  return filter_by_passes(std::move(input), name, halo, {.whole = {taps}}, {.whole = {taps}}, merge);
+}
+
+/// Adds passes that together cover a radius along x, y or z (`axis` 0, 1 or 2), with at most `most` taps to a side.
+/// Each lays the windows of the one before side by side, so a long window takes few taps.
+void add_passes(std::vector<Taps>& passes, int axis, int radius, int most) {
+  for (int covered = 0; covered < radius;) {
+    const int spacing = 2 * covered + 1, further = std::min(radius - covered, most * spacing);
+    Taps& taps = passes.emplace_back();
+    for (int side = (further + spacing - 1) / spacing, k = -side; k <= side; ++k) {
+      const int d = std::clamp(k * spacing, -further, further);
+      taps.push_back({axis == 2 ? d : 0, axis == 1 ? d : 0, axis == 0 ? d : 0, 1});
+    }
+    covered += further;
+  }
 }
 
 StagePtr extreme(StagePtr input, const char* name, const MorphologyOptions& options, Merge merge) {
   check_options(options);
   if (options.mask.data) return filter_by_window(std::move(input), name, options.mask, "mask", merge, false);
-  const int radius = options.square.radius, axes = options.square.volume ? 3 : 2;
-  std::vector<Taps> passes;
-  for (int axis = 0; axis < axes; ++axis) {
-    // Each pass lays the windows of the one before side by side, so a long window takes few taps.
-    for (int covered = 0; covered < radius;) {
-      const int spacing = 2 * covered + 1, further = std::min(radius - covered, (radius <= 12 ? 12 : 4) * spacing);
-      Taps& taps = passes.emplace_back();
-      for (int side = (further + spacing - 1) / spacing, k = -side; k <= side; ++k) {
-        const int d = std::clamp(k * spacing, -further, further);
-        taps.push_back({axis == 2 ? d : 0, axis == 1 ? d : 0, axis == 0 ? d : 0, 1});
-      }
-      covered += further;
-    }
-  }
-  const Shape halo(axes, radius);
-  return filter_by_passes(std::move(input), name, halo, std::move(passes), merge);
+  const int radius = options.square.radius, axes = options.square.volume ? 3 : 2, most = radius <= 12 ? 12 : 4;
+  Passes on_gpu, on_cpu;
+  for (int axis = 0; axis < axes; ++axis) add_passes(on_gpu.whole, axis, radius, most);
+  for (int axis = axes - 1; axis > 0; --axis) add_passes(on_cpu.whole, axis, radius, most);
+  add_passes(on_cpu.by_rows, 0, radius, 2);
+  return filter_by_passes(std::move(input), name, Shape(axes, radius), std::move(on_gpu), std::move(on_cpu), merge);
 }
 
 }  // namespace

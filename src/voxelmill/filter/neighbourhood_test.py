@@ -37,8 +37,17 @@ def test_extremes_of_long_windows(device, radius, volume):
     assert np.array_equal(vm.dilate(peaks, radius, volume, device=device), expected)
 
 
+@pytest.mark.parametrize("radius", [2, 3, 7, 12])
+@pytest.mark.parametrize("height", [1, 5, 30, 43])
+def test_eroding_a_stack_keeps_its_frames_apart(device, radius, height):
+    stack, side = noise((3, height, 301), np.uint16), 2 * radius + 1
+    expected = ndimage.minimum_filter(stack, (1, side, side), mode="nearest")
+    assert np.array_equal(vm.erode(stack, radius, device=device), expected)
+
+
+@pytest.mark.parametrize("radius", [1, 3])
 @pytest.mark.parametrize(("name", "merge"), [("erode", np.fmin), ("dilate", np.fmax)])
-def test_extremes_pass_over_nan(device, name, merge):
+def test_extremes_pass_over_nan(device, name, merge, radius):
     image = noise((30, 400))
     image[image < 0.2], image[3:9, 50:60], image[12:18, 150:160], image[22:28, 250:260] = (
         np.nan,
@@ -46,8 +55,8 @@ def test_extremes_pass_over_nan(device, name, merge):
         np.inf,
         -np.inf,
     )
-    windows = np.lib.stride_tricks.sliding_window_view(np.pad(image, 1, "edge"), (3, 3))
-    np.testing.assert_array_equal(getattr(vm, name)(image, device=device), merge.reduce(windows, (2, 3)))
+    windows = np.lib.stride_tricks.sliding_window_view(np.pad(image, radius, "edge"), (2 * radius + 1,) * 2)
+    np.testing.assert_array_equal(getattr(vm, name)(image, radius, device=device), merge.reduce(windows, (2, 3)))
 
 
 @pytest.mark.parametrize("dtype", NATIVE_TYPES)
