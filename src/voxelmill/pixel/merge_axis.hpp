@@ -21,10 +21,18 @@ inline constexpr int64_t kLongestMergedAxis = (1 << 30) - 1;
 /// Throws unless a table can be made for an axis of this length. Call it first, as a table grows with the length.
 void require_mergeable(int64_t length, std::string_view operation);
 
-/// Applies a table along one axis. The result has type `dtype` if that is native, and else float32.
+struct AxisPass {
+  int axis;
+  AxisTable table;
+};
+
+/// Applies each table along its own axis, one after another. The result has type `dtype` if that is native, and else
+/// float32; sums are rounded to it only at the end. A pass that drops its axis must be the only one.
+/// Without a pass, the input comes back as it is.
+StagePtr merge_axes(StagePtr input, std::vector<AxisPass> passes, DType dtype, std::string_view operation);
 StagePtr merge_axis(StagePtr input, int axis, AxisTable table, DType dtype, std::string_view operation);
 
-/// The CPU's way with an axis that has few values after it, and so no long rows to merge. The arrays have shape
+/// The CPU's way with an axis that has few values after it, and whose results lie far apart. The arrays have shape
 /// (lines, positions, inner); `in` starts at position `origin`, and `out` at result `first`.
 void merge_lines(const AxisTable& table, const Array& in, int64_t origin, const Array& out, int64_t first);
 

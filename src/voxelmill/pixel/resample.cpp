@@ -49,23 +49,28 @@ AxisTable resize_table(int64_t length, int64_t count, const ResizeOptions& optio
   return table;
 }
 
-StagePtr resize_to_nearest(StagePtr input, int axis, int64_t count) {
-  Layout layout = input->layout();
-  const int64_t length = layout.shape[axis];
-  const double spacing = static_cast<double>(length) / static_cast<double>(count);
+Shape nearest_indices(int64_t length, int64_t count) {
   Shape indices(count);
   for (int64_t i = 0; i < count; ++i) indices[i] = (2 * i + 1) * length / (2 * count);
-  if (is_native(layout.dtype) && length <= kLongestMergedAxis) {
-    // The maximum of one value is that value, even if it is -0.
-    AxisTable table{.merge = Merge::kMaximum,
-                    .spacing = spacing,
-                    .starts = {indices.begin(), indices.end()},
-                    .weights = std::vector<float>(count, 1)};
-    return merge_axis(std::move(input), axis, std::move(table), layout.dtype, "resize");
-  }
-  // Far slower, but exact for every type and length.
-  if (layout.voxel_size_um.contains(layout.axes[axis])) layout.voxel_size_um[layout.axes[axis]] *= spacing;
-  return relabel(take(std::move(input), axis, std::move(indices)), layout.axes, layout.voxel_size_um);
+  return indices;
+}
+
+AxisTable nearest_table(int64_t length, int64_t count) {
+  const Shape indices = nearest_indices(length, count);
+  // The maximum of one value is that value, even if it is -0.
+  return {.merge = Merge::kMaximum,
+          .spacing = static_cast<double>(length) / static_cast<double>(count),
+          .starts = {indices.begin(), indices.end()},
+          .weights = std::vector<float>(count, 1)};
+}
+
+/// Far slower than a table, but exact for every type and length.
+StagePtr take_nearest(StagePtr input, int axis, int64_t count) {
+  Layout layout = input->layout();
+  const int64_t length = layout.shape[axis];
+  if (layout.voxel_size_um.contains(layout.axes[axis]))
+    layout.voxel_size_um[layout.axes[axis]] *= static_cast<double>(length) / static_cast<double>(count);
+  return relabel(take(std::move(input), axis, nearest_indices(length, count)), layout.axes, layout.voxel_size_um);
 }
 
 const std::vector<std::string> kReductions{"mean", "sum", "min", "max"};
@@ -98,16 +103,20 @@ StagePtr resize(StagePtr input, const ResizeOptions& options) {
   check_options(options);
   const DType dtype = input->layout().dtype;
   const std::vector<int> axes = listed_axes(input->layout(), options.shape.size(), "resize");
+  std::vector<AxisPass> passes;
   for (size_t i = 0; i < axes.size(); ++i) {
     const int64_t length = input->layout().shape[axes[i]], count = options.shape[i];
     require(length > 0, "resize cannot take an empty image");
     if (length == count) continue;
-    input = options.interpolation == ResizeFilter::kNearest
-                ? resize_to_nearest(std::move(input), axes[i], count)
-                : merge_axis(std::move(input), axes[i], resize_table(length, count, options),
-                             i + 1 == axes.size() ? dtype : DType::kF32, "resize");
+    if (options.interpolation != ResizeFilter::kNearest) {
+      passes.push_back({axes[i], resize_table(length, count, options)});
+    } else if (is_native(dtype) && length <= kLongestMergedAxis) {
+      passes.push_back({axes[i], nearest_table(length, count)});
+    } else {
+      input = take_nearest(std::move(input), axes[i], count);
+    }
   }
-  return cast(std::move(input), dtype);
+  return cast(merge_axes(std::move(input), std::move(passes), dtype, "resize"), dtype);
 }
 
 StagePtr bin(StagePtr input, const BinOptions& options) {
@@ -115,14 +124,13 @@ StagePtr bin(StagePtr input, const BinOptions& options) {
   require(!options.factor.empty(), "factor is missing");
   const DType dtype = options.method == Reduction::kSum ? DType::kF32 : input->layout().dtype;
   const std::vector<int> axes = listed_axes(input->layout(), options.factor.size(), "bin");
+  std::vector<AxisPass> passes;
   for (size_t i = 0; i < axes.size(); ++i) {
     const int64_t length = input->layout().shape[axes[i]], factor = options.factor[i % options.factor.size()];
     require(factor <= length, "factor is {}, but axis {} has only {}", factor, input->layout().axes[axes[i]], length);
-    if (factor == 1) continue;
-    input = merge_axis(std::move(input), axes[i], block_table(length, factor, options.method, "bin"),
-                       i + 1 == axes.size() ? dtype : DType::kF32, "bin");
+    if (factor > 1) passes.push_back({axes[i], block_table(length, factor, options.method, "bin")});
   }
-  return cast(std::move(input), dtype);
+  return cast(merge_axes(std::move(input), std::move(passes), dtype, "bin"), dtype);
 }
 
 StagePtr reduce(StagePtr input, const ReduceOptions& options) {

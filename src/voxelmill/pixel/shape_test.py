@@ -54,7 +54,7 @@ def test_bin_and_reduce(device, method):
 
 @pytest.mark.parametrize("dtype", NATIVE_TYPES)
 @pytest.mark.parametrize("method", ["mean", "max"])
-@pytest.mark.parametrize(("factor", "samples"), [(2, 1), (7, 3), (601, 1), (100, 4)])
+@pytest.mark.parametrize(("factor", "samples"), [(2, 1), (2, 3), (3, 8), (4, 1), (4, 9), (7, 3), (601, 1), (100, 4)])
 def test_bins_of_long_rows(device, dtype, method, factor, samples):
     image = noise((38, 1300, samples), dtype)
     blocks = image[:, : 1300 // factor * factor].astype(float).reshape(19, 2, -1, factor, samples)
@@ -67,6 +67,39 @@ def test_enlarging_repeats_the_edge(device, samples):
     image = noise((21, 333, samples))
     exact = ndimage.zoom(image.astype(float), (50 / 21, 901 / 333, 1), order=1, mode="nearest", grid_mode=True)
     assert_close(vm.resize(image, (50, 901), color=True, device=device), exact, np.float32)
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ((1, 1, 1), (2, 5, 7)),
+        ((3, 6, 2), (3, 6, 90)),
+        ((5, 7, 70), (3, 9, 18)),
+        ((2, 3, 9001), (2, 5, 17003)),
+        ((9, 5, 3), (4, 11, 3)),
+    ],
+)
+@pytest.mark.parametrize("dtype", [np.int16, np.float32])
+def test_resizing_volumes_of_awkward_shapes(device, dtype, before, after):
+    volume = noise(before, dtype)
+    exact = ndimage.zoom(volume.astype(float), np.divide(after, before), order=1, mode="nearest", grid_mode=True)
+    assert_close(vm.resize(volume, after, antialias=False, device=device), exact, dtype)
+
+
+def test_nan_reaches_only_the_results_that_weigh_it(device):
+    image = np.ones((9, 50), np.float32)
+    image[4, 20] = np.nan
+    expected = np.ones((27, 150))
+    expected[11:16, 59:64] = np.nan
+    np.testing.assert_allclose(vm.resize(image, (27, 150), device=device), expected, rtol=1e-6)
+
+
+@pytest.mark.parametrize(("method", "merge"), [("min", np.fmin), ("max", np.fmax)])
+def test_a_bin_passes_over_nan(device, method, merge):
+    image = noise((18, 402))
+    image[image < 0.7], image[:2, 9:30], image[4:6, 9:30] = np.nan, np.inf, -np.inf
+    expected = merge.reduce(image.reshape(9, 2, 134, 3), (1, 3))
+    np.testing.assert_array_equal(vm.bin(image, (2, 3), method, device=device), expected)
 
 
 @pytest.mark.parametrize("dtype", [*NATIVE_TYPES, np.int64])
