@@ -9,6 +9,7 @@ import cv2
 import numpy as np
 from job import Job, Place, close, micrograph
 from scipy import ndimage
+from skimage import color
 
 import voxelmill as vm
 
@@ -92,3 +93,16 @@ def pixel_jobs(place: Place) -> Iterator[Job]:
         lambda got: close(got[:200], want[:200], 0.501),
         {"CuPy": partial(cupyx.gaussian_filter, rgb, (2, 2, 0), mode="nearest")} if cupyx else peers,
     )
+
+    unit = colour / np.float32(255)
+    floats = place.put(unit)
+    for space, convert, reference, code in (
+        ("HSV", vm.rgb_to_hsv, color.rgb2hsv, cv2.COLOR_RGB2HSV),
+        ("Lab", vm.rgb_to_lab, color.rgb2lab, cv2.COLOR_RGB2Lab),
+    ):
+        yield Job(
+            f"RGB to {space}, {side}² float32",
+            partial(convert, floats, device=device),
+            partial(close, want=reference(unit.astype(float)), tolerance=1e-3),
+            {} if place.on_card else {"OpenCV": partial(cv2.cvtColor, unit, code)},
+        )
