@@ -1,6 +1,7 @@
 #pragma once
 // Colour spaces, scaled as in scikit-image. Results are float32; alpha is kept, on a scale of 0 to 1.
 // Integer RGB and HSV run from 0 to the type's largest value, and float from 0 to 1.
+// NaN in one of the three samples makes all three NaN.
 
 #include <vector>
 

@@ -51,7 +51,9 @@ HWY_INLINE Floats cube_root(Floats x) {
 }
 
 HWY_INLINE void rgb_into_hsv(Pixels& v) {
-  const Floats r = v[0], g = v[1], b = v[2], top = larger(r, larger(g, b)), spread = top - smaller(r, smaller(g, b));
+  const Floats r = v[0], g = v[1], b = v[2];
+  const Floats top = hn::IfThenElse(hn::Or(hn::IsNaN(g), hn::IsNaN(b)), g + b, larger(r, larger(g, b)));
+  const Floats spread = top - smaller(r, smaller(g, b));
   const auto is_gray = hn::Eq(spread, splat(0)), is_red = hn::Eq(top, r), is_green = hn::Eq(top, g);
   const Floats turn = hn::IfThenElse(is_red, g - b, hn::IfThenElse(is_green, b - r, r - g)) / spread;
   const Floats sixths = hn::IfThenZeroElse(is_red, hn::IfThenElse(is_green, splat(2), splat(4))) + turn;

@@ -30,6 +30,19 @@ def test_lab_of_colours_far_brighter_than_white(device):
     np.testing.assert_allclose(vm.rgb_to_lab(rgb, device=device), color.rgb2lab(rgb.astype(float)), rtol=1e-4)
 
 
+@pytest.mark.parametrize("name", ["rgb_to_hsv", "hsv_to_rgb", "rgb_to_lab", "lab_to_rgb"])
+def test_nan_in_one_sample_spoils_its_pixel_alone(device, name):
+    image = noise((5, 19, 4))
+    expected = getattr(vm, name)(image, device=device)
+    image[[0, 1, 2, 3], 7, [0, 1, 2, 3]] = np.nan
+    expected[:3, 7, :3] = expected[3, 7, 3] = np.nan
+    np.testing.assert_array_equal(getattr(vm, name)(image, device=device), expected)
+
+
+def test_an_infinite_hue_is_no_colour(device):
+    assert np.isnan(vm.hsv_to_rgb(np.float32([[[np.inf, 1, 1], [-np.inf, 1, 1]]]), device=device)).all()
+
+
 @pytest.mark.parametrize("samples", [3, 4])
 def test_a_range_includes_its_bounds(device, samples):
     image, low, high = noise((181, 211, samples), np.uint8), (10, 0, 100), (200, 128, 255)
