@@ -35,15 +35,6 @@ void fold_taps(const AxisTable& table, int64_t first, int64_t end, int64_t from,
   }
 }
 
-/// Positions [first, end) of a line of `length`, clamped to it.
-void load_positions(const std::byte* line, DType type, int64_t length, int64_t inner, int64_t first, int64_t end,
-                    float* to) {
-  for (int64_t at = first, run = 1; at < end; at += run, to += run * inner) {
-    run = at < 0 || at >= length ? 1 : std::min(end, length) - at;
-    load_row(line + std::clamp<int64_t>(at, 0, length - 1) * inner * size_of(type), type, to, run * inner);
-  }
-}
-
 void merge_lines_loop(const AxisTable& table, const Array& in, int64_t origin, const Array& out, int64_t first) {
   const auto fold = std::array{fold_taps<Merge::kWeightedSum>, fold_taps<Merge::kMinimum>,
                                fold_taps<Merge::kMaximum>}[static_cast<size_t>(table.merge)];
@@ -58,8 +49,10 @@ void merge_lines_loop(const AxisTable& table, const Array& in, int64_t origin, c
         const int64_t to = std::min(from + most, table.taps), low = table.starts[i] + from,
                       high = table.starts[end - 1] + to;
         for (int64_t lane = 0; lane < lanes; ++lane) {
-          load_positions(in.data() + (top + lane) * length * inner * in_size, in.dtype(), length, inner, low - origin,
-                         high - origin, lines + lane * kHeld);
+          const std::byte* line = in.data() + (top + lane) * length * inner * in_size;
+          read_clamped(
+              length, inner, low - origin, lines + lane * kHeld, high - low,
+              [&](int64_t at, int64_t run, float* held) { load_row(line + at * in_size, in.dtype(), held, run); });
         }
         transpose(lines, kHeld, values, kLanes, kLanes, (high - low) * inner);
         fold(table, i, end, from, to, inner, values, low, results);

@@ -1,4 +1,5 @@
 #include <array>
+#include <functional>
 #include <vector>
 
 #include "voxelmill/core/parallel.hpp"
@@ -49,16 +50,6 @@ struct Strip {
   std::vector<float> weights;  ///< By vector, tap and lane.
 };
 
-/// Positions [low, high) of a line, clamped to the source.
-void read_clamped(const LineSource& source, int64_t line, const Strip& strip, float* to) {
-  const int64_t inner = strip.inner, low = strip.low - source.origin, count = strip.high - strip.low;
-  const int64_t from = std::clamp<int64_t>(low, 0, source.length - 1), before = std::clamp<int64_t>(-low, 0, count - 1);
-  const int64_t inside = std::min(count - before, source.length - from);
-  source.read(line, from * inner, inside * inner, to + before * inner);
-  for (int64_t i = before * inner - 1; i >= 0; --i) to[i] = to[i + inner];
-  for (int64_t i = (before + inside) * inner; i < count * inner; ++i) to[i] = to[i - inner];
-}
-
 template <Merge kMerge>
 void pick_and_merge(const Strip& strip, const float* lines, int64_t pitch, float* out, int64_t out_pitch) {
   const int64_t taps = strip.taps, inner = strip.inner, vectors = std::ssize(strip.bases);
@@ -104,7 +95,10 @@ void merge_strip(Merge merge, const Strip& strip, const LineSource& source, cons
     if (end - first < kLines) std::fill(lines, results, 0);
     for (int64_t top = first; top < end; top += kLines) {
       const int64_t count = std::min<int64_t>(kLines, end - top);
-      for (int64_t j = 0; j < count; ++j) read_clamped(source, top + j, strip, lines + j * pitch);
+      for (int64_t j = 0; j < count; ++j) {
+        read_clamped(source.length, strip.inner, strip.low - source.origin, lines + j * pitch, strip.high - strip.low,
+                     std::bind_front(std::cref(source.read), top + j));
+      }
       pick(strip, lines, pitch, results, out_pitch);
       for (int64_t j = 0; j < count; ++j)
         store_row(results + j * out_pitch, out.data() + (top + j) * out.strides()[0], out.dtype(), strip.values);

@@ -42,12 +42,9 @@ void store_row(const float* from, void* to, DType type, int64_t count) {
 }
 
 void load_row_clamped(const void* row, DType type, int64_t width, int64_t first, float* to, int64_t count) {
-  const int64_t from = std::clamp<int64_t>(first, 0, width - 1);
-  const int64_t before = std::clamp<int64_t>(-first, 0, count - 1);
-  const int64_t inside = std::min(count - before, width - from);
-  load_row(static_cast<const char*>(row) + from * size_of(type), type, to + before, inside);
-  std::fill(to, to + before, to[before]);
-  std::fill(to + before + inside, to + count, to[before + inside - 1]);
+  read_clamped(width, 1, first, to, count, [&](int64_t from, int64_t inside, float* values) {
+    load_row(static_cast<const char*>(row) + from * size_of(type), type, values, inside);
+  });
 }
 
 }  // namespace voxelmill
