@@ -112,10 +112,4 @@ StagePtr merge_axes(StagePtr input, std::vector<AxisPass> passes, DType dtype, s
                                      is_native(dtype) ? dtype : DType::kF32);
 }
 
-StagePtr merge_axis(StagePtr input, int axis, AxisTable table, DType dtype, std::string_view operation) {
-  std::vector<AxisPass> passes;
-  passes.push_back({axis, std::move(table)});
-  return merge_axes(std::move(input), std::move(passes), dtype, operation);
-}
-
 }  // namespace voxelmill

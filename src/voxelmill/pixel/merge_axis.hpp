@@ -30,7 +30,6 @@ struct AxisPass {
 /// float32; sums are rounded to it only at the end. A pass that drops its axis must be the only one.
 /// Without a pass, the input comes back as it is.
 StagePtr merge_axes(StagePtr input, std::vector<AxisPass> passes, DType dtype, std::string_view operation);
-StagePtr merge_axis(StagePtr input, int axis, AxisTable table, DType dtype, std::string_view operation);
 
 /// The CPU's way with an axis that has few values after it, and whose results lie far apart. The arrays have shape
 /// (lines, positions, inner); `in` starts at position `origin`, and `out` at result `first`.

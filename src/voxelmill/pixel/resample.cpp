@@ -142,7 +142,9 @@ StagePtr reduce(StagePtr input, const ReduceOptions& options) {
   AxisTable table = block_table(layout.shape[axis], layout.shape[axis], options.method, "reduce");
   table.spacing = 0;
   const DType dtype = table.merge == Merge::kWeightedSum ? DType::kF32 : layout.dtype;
-  return cast(merge_axis(std::move(input), axis, std::move(table), dtype, "reduce"), dtype);
+  std::vector<AxisPass> passes;
+  passes.push_back({axis, std::move(table)});
+  return cast(merge_axes(std::move(input), std::move(passes), dtype, "reduce"), dtype);
 }
 
 }  // namespace voxelmill
