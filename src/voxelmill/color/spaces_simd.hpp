@@ -6,7 +6,7 @@
 
 namespace voxelmill {
 
-/// Numbered as spaces_formula.kernel counts them.
+/// Numbered as spaces.kernel counts them.
 enum class Conversion { kRgbToHsv, kHsvToRgb, kRgbToLab, kLabToRgb };
 
 /// `in` has shape (pixels, 3 or 4) and a native type, in which `top` stands for 1. `out` is float32, of the same shape.
