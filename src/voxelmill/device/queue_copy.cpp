@@ -96,8 +96,7 @@ void Queue::zero(const Array& array) {
     return parallel_for(array.bytes(), 1 << 20,
                         [&](int64_t from, int64_t to) { std::memset(array.data() + from, 0, to - from); });
   }
-  int unit = 16;
-  while (array.bytes() % unit != 0 || !array.aligned_to(unit)) unit /= 4;
+  const int unit = widest_unit(array, array, array.bytes());
   const int64_t count = array.bytes() / unit;
   launch(kernel("device/copy", "zero", {unit_type(unit)}), Grid::cover({count}, {256}), {array, count});
 }
