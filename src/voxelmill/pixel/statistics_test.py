@@ -27,6 +27,14 @@ def test_runs_clusters_and_outliers_in_a_large_image(device, dtype):
     assert vm.statistics(image, percentiles, device=device, threads=1) == found
 
 
+@pytest.mark.parametrize("memory", [None, "1M"])
+def test_an_array_on_a_device(kernel_device, memory):
+    image = noise((700, 901), np.int32) // 1024
+    found = vm.statistics(vm.DeviceArray(image, kernel_device), (1, 99), memory=memory)
+    assert found[:3] == (image.size, image.min(), image.max())
+    assert found.percentiles == pytest.approx(np.percentile(image, (1, 99)), rel=1e-12)
+
+
 def test_what_is_not_finite_is_left_out(device):
     assert vm.statistics(np.float32([1, np.nan, -np.inf, 4]), 50, device=device) == (2, 1, 4, 2.5, [2.5])
     assert np.isnan(vm.statistics(np.zeros((0, 3)), device=device).mean)

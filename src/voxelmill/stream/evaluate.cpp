@@ -221,7 +221,7 @@ void for_each_tile(const StagePtr& stage, const Shape& granule, const Execution&
                    const std::function<void(Queue&, const Box&)>& visit) {
   const Job job(execution);
   Queue& queue = prepared_queue(*stage, execution);
-  TilingRules rules = rules_for(queue, execution, true);
+  TilingRules rules = rules_for(queue, execution, stage->origin().holder() != &queue.device());
   rules.granule = granule;
   visit_tiles(*stage, queue, rules, execution, [&](Queue& lane, const Box& box, int64_t) { visit(lane, box); });
 }
