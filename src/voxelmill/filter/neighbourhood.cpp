@@ -7,6 +7,7 @@
 #include "voxelmill/device/queue.hpp"
 #include "voxelmill/filter/extreme_rows.hpp"
 #include "voxelmill/filter/gaussian.hpp"
+#include "voxelmill/filter/squares.hpp"
 #include "voxelmill/filter/taps.hpp"
 #include "voxelmill/stream/cast.hpp"
 #include "voxelmill/stream/evaluate.hpp"
@@ -17,30 +18,32 @@ namespace {
 
 /// Each pass takes the result of the one before.
 struct Passes {
+  int square_radius = 0;  ///< Of a first pass over a whole square, or 0. For a GPU only.
   std::vector<Taps> whole;
   /// Passes along x that follow the last whole one row by row. For the CPU only.
   std::vector<Taps> by_rows;
 };
 
-StagePtr filter_by_passes(StagePtr input, std::string name, Shape halo, Passes on_gpu, Passes on_cpu, Merge merge) {
-  WindowFilter filter{
-      .name = std::move(name), .halo = std::move(halo), .scratch_bytes_per_element = on_gpu.whole.size() > 1 ? 8 : 0};
-  for (const Taps& taps : on_gpu.whole) filter.nanoseconds_per_element += 0.15 * static_cast<double>(taps.size());
-  filter.run = [on_gpu = std::move(on_gpu), on_cpu = std::move(on_cpu), merge](Queue& queue, const Array& in,
-                                                                               const Array& out) {
-    const auto& [whole, by_rows] = queue.on_cpu() ? on_cpu : on_gpu;
-    const Shape shape{in.shape(0), -1, in.shape(-2), in.shape(-1)};
-    Array source = in.reshape(shape);
-    for (const Taps& taps : whole) {
-      const bool is_last = &taps == &whole.back();
-      const Array target = is_last ? out.reshape(shape) : queue.empty(in.dtype(), source.shape());
-      if (is_last && !by_rows.empty()) return extreme_by_rows(source, target, taps, by_rows, merge);
-      merge_taps(queue, source, target, taps, merge);
-      source = target;
-    }
-  };
-  return apply_filter(std::move(input), std::move(filter));
+/// A window filter's batch as (n, z, y, x).
+Array as_volumes(const Array& batch) { return batch.reshape({batch.shape(0), -1, batch.shape(-2), batch.shape(-1)}); }
+
+void run_passes(Queue& queue, Array source, const Array& out, const Passes& passes, Merge merge) {
+  const auto target_of = [&](bool is_last) { return is_last ? out : queue.empty(out.dtype(), out.shape()); };
+  if (passes.square_radius > 0) {
+    const Array target = target_of(passes.whole.empty());
+    extreme_square(queue, source, target, passes.square_radius, merge);
+    source = target;
+  }
+  for (const Taps& taps : passes.whole) {
+    const bool is_last = &taps == &passes.whole.back();
+    if (is_last && !passes.by_rows.empty()) return extreme_by_rows(source, out, taps, passes.by_rows, merge);
+    const Array target = target_of(is_last);
+    merge_taps(queue, source, target, taps, merge);
+    source = target;
+  }
 }
+
+constexpr double kNanosecondsPerTap = 0.15;
 
 StagePtr filter_by_window(StagePtr input, const char* name, const Image& window, std::string_view option, Merge merge,
                           bool flip) {
@@ -65,13 +68,18 @@ StagePtr filter_by_window(StagePtr input, const char* name, const Image& window,
   require(!taps.empty(), "{} is all zeros", option);
   Shape halo = shape;
   for (int64_t& length : halo) length /= 2;
-  return filter_by_passes(std::move(input), name, halo, {.whole = {taps}}, {.whole = {taps}}, merge);
+  WindowFilter filter{
+      .name = name, .halo = halo, .nanoseconds_per_element = 1 + kNanosecondsPerTap * static_cast<double>(taps.size())};
+  filter.run = [taps = std::move(taps), merge](Queue& queue, const Array& in, const Array& out) {
+    merge_taps(queue, as_volumes(in), as_volumes(out), taps, merge);
+  };
+  return apply_filter(std::move(input), std::move(filter));
 }
 
-/// Adds passes that together cover a radius along x, y or z (`axis` 0, 1 or 2), with at most `most` taps to a side.
-/// Each lays the windows of the one before side by side, so a long window takes few taps.
-void add_passes(std::vector<Taps>& passes, int axis, int radius, int most) {
-  for (int covered = 0; covered < radius;) {
+/// Adds passes that widen a window from `covered` to `radius` along x, y or z (`axis` 0, 1 or 2), with at most `most`
+/// taps to a side. Each lays the windows of the one before side by side, so a long window takes few taps.
+void add_passes(std::vector<Taps>& passes, int axis, int covered, int radius, int most) {
+  while (covered < radius) {
     const int spacing = 2 * covered + 1, further = std::min(radius - covered, most * spacing);
     Taps& taps = passes.emplace_back();
     for (int side = (further + spacing - 1) / spacing, k = -side; k <= side; ++k) {
@@ -86,11 +94,26 @@ StagePtr extreme(StagePtr input, const char* name, const MorphologyOptions& opti
   check_options(options);
   if (options.mask.data) return filter_by_window(std::move(input), name, options.mask, "mask", merge, false);
   const int radius = options.square.radius, axes = options.square.volume ? 3 : 2, most = radius <= 12 ? 12 : 4;
-  Passes on_gpu, on_cpu;
-  for (int axis = 0; axis < axes; ++axis) add_passes(on_gpu.whole, axis, radius, most);
-  for (int axis = axes - 1; axis > 0; --axis) add_passes(on_cpu.whole, axis, radius, most);
-  add_passes(on_cpu.by_rows, 0, radius, 2);
-  return filter_by_passes(std::move(input), name, Shape(axes, radius), std::move(on_gpu), std::move(on_cpu), merge);
+  const int square = std::min(radius, kLargestSquareRadius);
+  Passes by_axes, from_square{.square_radius = square}, on_cpu;
+  for (int axis = 0; axis < axes; ++axis) {
+    add_passes(by_axes.whole, axis, 0, radius, most);
+    add_passes(from_square.whole, axis, axis < 2 ? square : 0, radius, most);
+  }
+  for (int axis = axes - 1; axis > 0; --axis) add_passes(on_cpu.whole, axis, 0, radius, most);
+  add_passes(on_cpu.by_rows, 0, 0, radius, 2);
+  WindowFilter filter{.name = name, .halo = Shape(axes, radius), .scratch_bytes_per_element = 8};
+  for (const Taps& taps : by_axes.whole)
+    filter.nanoseconds_per_element += kNanosecondsPerTap * static_cast<double>(taps.size());
+  filter.run = [=](Queue& queue, const Array& in, const Array& out) {
+    const Array source = as_volumes(in);
+    run_passes(queue, source, as_volumes(out),
+               queue.on_cpu()          ? on_cpu
+               : suits_squares(source) ? from_square
+                                       : by_axes,
+               merge);
+  };
+  return apply_filter(std::move(input), std::move(filter));
 }
 
 }  // namespace

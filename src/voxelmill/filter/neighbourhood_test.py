@@ -124,6 +124,51 @@ def test_any_mask_or_kernel(device, window):
         )
 
 
+@pytest.mark.parametrize(
+    ("window", "shape"),
+    [
+        pytest.param((3, 3), (2, 17, 49), marks=pytest.mark.small),
+        ((1, 9, 7), (3, 70, 388)),
+        ((13, 21), (1, 45, 263)),
+        ((23, 23), (1, 45, 263)),
+    ],
+)
+def test_a_window_with_holes_sees_nothing_through_them(device, window, shape):
+    stack, kernel = noise(shape), noise(window, seed=1)
+    stack[0, 5, 40], stack[-1, -1, 3], kernel[kernel < 0.3] = np.nan, np.inf, 0
+    full = kernel.reshape(1, *window[-2:])
+    expected = ndimage.correlate(stack.astype(float), full, mode="nearest")
+    np.testing.assert_allclose(vm.convolve(stack, kernel, device=device), expected, rtol=2e-6)
+    expected = ndimage.minimum_filter(np.where(np.isnan(stack), np.inf, stack), footprint=full > 0, mode="nearest")
+    assert np.array_equal(vm.erode(stack, mask=kernel > 0, device=device), expected)
+
+
+@pytest.mark.parametrize(
+    ("radius", "volume", "shape"),
+    [
+        pytest.param(3, True, (2, 17, 49), marks=pytest.mark.small),
+        (10, False, (2, 97, 388)),
+        (11, False, (2, 97, 387)),
+        (11, True, (30, 33, 130)),
+        (9, False, (2, 300, 7)),
+    ],
+)
+def test_a_square_erodes_exactly_its_own_pixels(device, radius, volume, shape):
+    pits, side = np.where(noise(shape) < 8 / np.prod(shape), noise(shape, np.uint8), np.uint8(255)), 2 * radius + 1
+    pits[0, 0, -1] = pits[-1, -1, 0] = 200
+    expected = ndimage.minimum_filter(pits, (side if volume else 1, side, side), mode="nearest")
+    assert np.array_equal(vm.erode(pits, radius, volume, device=device), expected)
+
+
+@pytest.mark.parametrize("shape", [(2**16, 16, 48), (1, 2**21, 48)])
+def test_eroding_more_planes_or_rows_than_a_grid_has(kernel_device, shape):
+    volume = np.ones(shape, np.uint8)
+    volume[-1, -1, 7] = 0
+    result = vm.erode(vm.DeviceArray(volume, kernel_device), 1, volume=True).numpy()
+    volume[-2:, -2:, 6:9] = 0
+    assert np.array_equal(result, volume)
+
+
 @pytest.mark.parametrize("dtype", NATIVE_TYPES[1::2])
 def test_box_and_binomial(device, dtype):
     volume = noise((5, 19, 33), dtype)

@@ -5,6 +5,7 @@
 #include "voxelmill/core/parallel.hpp"
 #include "voxelmill/device/cpu/rows.hpp"
 #include "voxelmill/device/queue.hpp"
+#include "voxelmill/filter/squares.hpp"
 
 namespace voxelmill {
 namespace {
@@ -55,22 +56,28 @@ void merge_block(const Array& in, const Array& out, const Taps& taps, Merge merg
   }
 }
 
+void merge_on_gpu(Queue& queue, const Array& in, const Array& out, const Taps& taps, Merge merge, const Tap& reach) {
+  const int radius = std::max(reach.dy, reach.dx), side = 2 * radius + 1;
+  if (reach.dz == 0 && radius > 0 && radius <= kLargestSquareRadius && std::ssize(taps) > side * side / 3 &&
+      suits_squares(in)) {
+    return merge_square(queue, in, out, taps, radius, merge);
+  }
+  const int64_t depth = in.shape(1), height = in.shape(2), width = in.shape(3);
+  const Array table = queue.resident(Array::borrow(&taps.data()->dz, {4 * std::ssize(taps)}));
+  const int64_t threads = in.shape(0) * depth * ceil_div(height, 8) * width;
+  queue.launch(queue.kernel("filter/taps", "merge_taps", {{"T", in.dtype()}, {"MERGE", static_cast<int>(merge)}}),
+               Grid::cover({threads}, {256}), {in, out, table, taps.size(), depth, height, width, threads});
+}
+
 }  // namespace
 
 void merge_taps(Queue& queue, const Array& in, const Array& out, const Taps& taps, Merge merge) {
-  const int64_t depth = in.shape(1), height = in.shape(2), width = in.shape(3);
-  if (!queue.on_cpu()) {
-    const Array table = queue.resident(Array::borrow(&taps.data()->dz, {4 * std::ssize(taps)}));
-    const int64_t threads = in.shape(0) * depth * ceil_div(height, 8) * width;
-    return queue.launch(
-        queue.kernel("filter/taps", "merge_taps", {{"T", in.dtype()}, {"MERGE", static_cast<int>(merge)}}),
-        Grid::cover({threads}, {256}), {in, out, table, taps.size(), depth, height, width, threads});
-  }
   Tap reach{};
   for (const Tap& tap : taps) {
     reach = {std::max(reach.dz, std::abs(tap.dz)), std::max(reach.dy, std::abs(tap.dy)),
              std::max(reach.dx, std::abs(tap.dx)), 0};
   }
+  if (!queue.on_cpu()) return merge_on_gpu(queue, in, out, taps, merge, reach);
   // Under a large window blocks are small, which bounds their copies and keeps every thread busy.
   const bool is_large = (2 * reach.dz + 1) * (2 * reach.dy + 1) > 256 || taps.size() > 4096;
   const TileGrid blocks(in.shape(), is_large ? Shape{1, 1, 4, 256} : Shape{1, 1, 32, 4096 / size_of(in.dtype())});

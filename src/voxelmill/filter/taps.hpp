@@ -17,7 +17,7 @@ struct Tap {
 using Taps = std::vector<Tap>;
 
 /// Merges one or more taps around each pixel, with clamped borders. The arrays are contiguous, of shape (n, z, y, x)
-/// and of one native type.
+/// and of one native type. The taps are in row-major order, and no two lie in one place.
 void merge_taps(Queue& queue, const Array& in, const Array& out, const Taps& taps, Merge merge);
 
 }  // namespace voxelmill
