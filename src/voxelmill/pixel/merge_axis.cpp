@@ -4,7 +4,7 @@
 
 #include "voxelmill/core/fail.hpp"
 #include "voxelmill/device/queue.hpp"
-#include "voxelmill/pixel/tile_pass.hpp"
+#include "voxelmill/pixel/merge_gpu.hpp"
 #include "voxelmill/stream/cast.hpp"
 #include "voxelmill/stream/step.hpp"
 
@@ -60,20 +60,7 @@ class MergeAxes : public Step {
   }
 
   void set_up(Queue& queue, const Execution&) override {
-    uploads_.clear();
-    for (const AxisPass& pass : passes_)
-      uploads_.push_back({queue.upload(pass.table.starts), queue.upload(pass.table.weights)});
-  }
-
-  void launch(Queue& queue, size_t index, const TilePass& pass, const Array& in, const Array& out) const {
-    const Defines defines{{"IN", in.dtype()},
-                          {"OUT", out.dtype()},
-                          {"MERGE", static_cast<int>(pass.table.merge)},
-                          {"INDEX", out.count() <= INT32_MAX ? DType::kU32 : DType::kI64}};
-    queue.launch(queue.kernel("pixel/merge_axis", "merge_axis", defines),
-                 Grid::of_groups({ceil_div(out.count(), 1024)}, {256}),
-                 {in, out, uploads_[index].starts, uploads_[index].weights, pass.table.taps, pass.first, pass.count,
-                  pass.origin, pass.length, pass.inner, out.count()});
+    if (!queue.on_cpu()) tables_ = upload_tables(queue, passes_);
   }
 
   void run(Queue& queue, const Tile& in, const Tile& out) const override {
@@ -81,23 +68,21 @@ class MergeAxes : public Step {
     Array source = in.data;
     for (size_t i = 0; i < passes_.size(); ++i) {
       const TilePass pass(passes_[i], boxes[i], boxes[i + 1]);
-      if (queue.on_cpu() && i + 2 == passes_.size() && passes_[i + 1].axis == passes_[i].axis + 1) {
+      if (i + 2 == passes_.size() && passes_[i + 1].axis == passes_[i].axis + 1) {
         const TilePass last(passes_[i + 1], boxes[i + 1], boxes[i + 2]);
-        if (suits_columns(last)) return merge_both_on_cpu(pass, last, source, out.data);
+        if (queue.on_cpu() && suits_columns(last)) return merge_both_on_cpu(pass, last, source, out.data);
+        if (!queue.on_cpu() && suits_one_launch(pass, last))
+          return merge_both_on_gpu(queue, pass, last, std::span(tables_).last(2), source, out.data);
       }
       const DType held = pass.table.merge == Merge::kWeightedSum ? DType::kF32 : source.dtype();
       const Array target = i + 1 == passes_.size() ? out.data : queue.empty(held, boxes[i + 1].size);
-      queue.on_cpu() ? merge_on_cpu(pass, source, target) : launch(queue, i, pass, source, target);
+      queue.on_cpu() ? merge_on_cpu(pass, source, target) : merge_on_gpu(queue, pass, tables_[i], source, target);
       source = target;
     }
   }
 
-  struct Upload {
-    Array starts, weights;
-  };
-
   std::vector<AxisPass> passes_;
-  std::vector<Upload> uploads_;
+  std::vector<ResidentTable> tables_;
 };
 
 }  // namespace

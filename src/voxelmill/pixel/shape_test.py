@@ -77,6 +77,8 @@ def test_enlarging_repeats_the_edge(device, samples):
         ((5, 7, 70), (3, 9, 18)),
         ((2, 3, 9001), (2, 5, 17003)),
         ((9, 5, 3), (4, 11, 3)),
+        ((9, 5, 31), (40, 11, 31)),
+        pytest.param((2, 20, 70), (2, 35, 131), marks=pytest.mark.small),
     ],
 )
 @pytest.mark.parametrize("dtype", [np.int16, np.float32])
