@@ -90,6 +90,11 @@ def test_exhausted_memory_is_an_error(device):
         vm.warp(IMAGE, np.eye(3), device=device, memory=1000)
 
 
+def test_a_device_names_its_limit_on_one_array(kernel_device):
+    with pytest.raises(vm.OutOfMemoryError, match=r"an array there can hold .* this one needs 16(\.0)? TiB"):
+        vm.resize(vm.DeviceArray(np.ones((2, 2), np.uint8), kernel_device), (2**22, 2**22), "nearest")
+
+
 @pytest.mark.skipif(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") < 2**33, reason="needs 8 GiB of memory")
 def test_past_two_to_the_31_elements():
     pixels = np.zeros((2**15 + 1, 2**16, 3), np.uint8)  # Pages that are never written take no memory.

@@ -35,8 +35,12 @@ Array Queue::empty(DType dtype, Shape shape) {
   if (on_cpu()) return Array::empty(dtype, std::move(shape));
   const DeviceInfo& info = device_.info();
   const int64_t bytes = element_count(shape) * size_of(dtype);
-  std::shared_ptr<void> block =
-      bytes > info.largest_array_bytes ? nullptr : device_.memory_pool()->acquire(bytes, this);
+  if (bytes > info.largest_array_bytes) {
+    fail(ErrorCode::kMemory,
+         "out of memory on {}: an array there can hold {}, and this one needs {}; keep it on the host, or use the cpu",
+         info.id, bytes_text(info.largest_array_bytes), bytes_text(bytes));
+  }
+  std::shared_ptr<void> block = device_.memory_pool()->acquire(bytes, this);
   if (!block) {
     fail(ErrorCode::kMemory,
          "out of memory on {}: cannot allocate {} of its {}; set a lower memory limit, or use the cpu", info.id,
