@@ -241,6 +241,12 @@ def test_elementwise(kernel_device):
         vm.elementwise("a + b", a=a, b=a[:3], device=kernel_device)
 
 
+def test_quotients_and_roots_are_rounded_as_on_the_cpu(kernel_device):
+    a, b = noise(5000, np.uint16).astype(np.float32), 1 + noise(5000, seed=1)
+    assert np.array_equal(vm.elementwise("a / b", a=a, b=b, device=kernel_device), a / b)
+    assert np.array_equal(vm.elementwise("sqrt(b)", b=b, device=kernel_device), np.sqrt(b))
+
+
 def test_a_kernel_is_a_step(kernel_device):
     stack = noise((3, 60, 200), np.uint16)
     pipeline = vm.Pipeline().then(vm.Kernel(NEIGHBOURS, device=kernel_device), halo=1, gain=2).then("gaussian", sigma=1)

@@ -42,9 +42,13 @@ std::optional<int> pocl_version(cl_device_id id) {
   return major;
 }
 
-const char* build_flags(cl_device_id id) {
+std::string build_flags(cl_device_id id) {
+  std::string flags = "-cl-std=CL1.2 -w";
+  // Otherwise a quotient may be off in its last bits, and fall on the other side of a threshold than on the CPU.
+  if ((query<cl_device_fp_config>(id, CL_DEVICE_SINGLE_FP_CONFIG) & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT) != 0)
+    flags += " -cl-fp32-correctly-rounded-divide-sqrt";
   // PoCL 7 declares the image functions only under a macro of OpenCL C 3.0, which it leaves undefined for 1.2.
-  return pocl_version(id) ? "-cl-std=CL1.2 -w -D__opencl_c_images=1" : "-cl-std=CL1.2 -w";
+  return pocl_version(id) ? flags + " -D__opencl_c_images=1" : flags;
 }
 
 /// A simulator such as Oclgrind claims every type at once.
@@ -157,7 +161,8 @@ cl_program OpenClDevice::build_binary(const std::string& binary) const {
   const size_t size = binary.size();
   const auto* bytes = reinterpret_cast<const unsigned char*>(binary.data());
   cl_program program = api().clCreateProgramWithBinary(context_, 1, &id_, &size, &bytes, nullptr, nullptr);
-  if (program == nullptr || api().clBuildProgram(program, 1, &id_, build_flags(id_), nullptr, nullptr) == CL_SUCCESS) {
+  if (program == nullptr ||
+      api().clBuildProgram(program, 1, &id_, build_flags(id_).c_str(), nullptr, nullptr) == CL_SUCCESS) {
     return program;
   }
   api().clReleaseProgram(program);
@@ -169,7 +174,7 @@ cl_program OpenClDevice::build_source(const std::string& name, const std::string
   const char* source = text.c_str();
   cl_program program = api().clCreateProgramWithSource(context_, 1, &source, nullptr, &status);
   check(status, "take a kernel's source");
-  if (api().clBuildProgram(program, 1, &id_, build_flags(id_), nullptr, nullptr) == CL_SUCCESS) return program;
+  if (api().clBuildProgram(program, 1, &id_, build_flags(id_).c_str(), nullptr, nullptr) == CL_SUCCESS) return program;
   size_t size = 0;
   api().clGetProgramBuildInfo(program, id_, CL_PROGRAM_BUILD_LOG, 0, nullptr, &size);
   std::string log(size, '\0');
