@@ -7,6 +7,7 @@
 #define HWY_TARGET_INCLUDE "voxelmill/fft/fft_simd.cpp"
 #include <hwy/foreach_target.h>
 
+#include "voxelmill/device/cpu/transpose-inl.hpp"
 #include "voxelmill/device/cpu/vector-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();

@@ -10,6 +10,10 @@ struct BilateralWindow {
   int radius_z;
   float space_scale;
   float range_scale;
+
+  float space_exponent(int squared_distance) const {
+    return -space_scale * space_scale * static_cast<float>(squared_distance);
+  }
 };
 
 // Both take contiguous arrays of shape (n, z, y, x, samples).

@@ -47,6 +47,14 @@ def test_frames_keep_to_themselves(device, radius):
     np.testing.assert_allclose(vm.bilateral(stack, radius, 3, 0.2, device=device), exact, rtol=0, atol=1e-5)
 
 
+@pytest.mark.parametrize("radius", [4, 9])
+@pytest.mark.parametrize("width", [17, 130, 3100])
+def test_every_partner_counts_under_a_flat_window(device, radius, width):
+    image = noise((radius + 3, width))
+    exact = reference(image[..., None], radius, 1000, 0.5)[..., 0]
+    assert_close(vm.bilateral(image, radius, 1000, 0.5, device=device), exact, np.float32, 1e-5)
+
+
 def test_the_largest_radius(device):
     check(noise((9, 20)), 64, 0.3, device)
 

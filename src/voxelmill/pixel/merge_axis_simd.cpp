@@ -7,6 +7,7 @@
 #define HWY_TARGET_INCLUDE "voxelmill/pixel/merge_axis_simd.cpp"
 #include <hwy/foreach_target.h>
 
+#include "voxelmill/device/cpu/transpose-inl.hpp"
 #include "voxelmill/pixel/merge-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();

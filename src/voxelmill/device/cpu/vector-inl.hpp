@@ -85,30 +85,6 @@ HWY_INLINE void store_some(Floats values, T* to, int64_t count) {
   std::memcpy(to, padded, count * sizeof(T));
 }
 
-/// to[x · to_pitch + y] = from[y · from_pitch + x].
-inline void transpose(const float* from, int64_t from_pitch, float* to, int64_t to_pitch, int64_t height,
-                      int64_t width) {
-  constexpr hn::FixedTag<float, 4> kFour;
-  for (int64_t y = 0; y < height; y += 4) {
-    int64_t x = 0;
-    for (; y + 4 <= height && x + 4 <= width; x += 4) {
-      const float* source = from + y * from_pitch + x;
-      float* target = to + x * to_pitch + y;
-      const auto a = hn::LoadU(kFour, source), b = hn::LoadU(kFour, source + from_pitch);
-      const auto c = hn::LoadU(kFour, source + 2 * from_pitch), d = hn::LoadU(kFour, source + 3 * from_pitch);
-      const auto ac_low = hn::InterleaveLower(kFour, a, c), ac_high = hn::InterleaveUpper(kFour, a, c);
-      const auto bd_low = hn::InterleaveLower(kFour, b, d), bd_high = hn::InterleaveUpper(kFour, b, d);
-      hn::StoreU(hn::InterleaveLower(kFour, ac_low, bd_low), kFour, target);
-      hn::StoreU(hn::InterleaveUpper(kFour, ac_low, bd_low), kFour, target + to_pitch);
-      hn::StoreU(hn::InterleaveLower(kFour, ac_high, bd_high), kFour, target + 2 * to_pitch);
-      hn::StoreU(hn::InterleaveUpper(kFour, ac_high, bd_high), kFour, target + 3 * to_pitch);
-    }
-    for (; x < width; ++x) {
-      for (int64_t row = y; row < std::min(y + 4, height); ++row) to[x * to_pitch + row] = from[row * from_pitch + x];
-    }
-  }
-}
-
 }  // namespace voxelmill::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
