@@ -1,7 +1,7 @@
 #include "voxelmill/pixel/merge_gpu.hpp"
 
 #include <algorithm>
-#include <bit>
+#include <cstring>
 
 #include "voxelmill/device/queue.hpp"
 
@@ -17,14 +17,16 @@ Defines variant(const TilePass& pass, const Array& in, const Array& out) {
 }  // namespace
 
 std::vector<ResidentTable> upload_tables(Queue& queue, const std::vector<AxisPass>& passes) {
-  std::vector<int> words;
+  int64_t words = 0;
+  for (const auto& [axis, table] : passes) words += std::ssize(table.starts) + std::ssize(table.weights);
+  const Array staged = queue.staging(DType::kI32, {words});
+  int* word = staged.data<int>();
   for (const auto& [axis, table] : passes) {
-    words.insert(words.end(), table.starts.begin(), table.starts.end());
-    words.resize(words.size() + table.weights.size());
-    std::transform(table.weights.begin(), table.weights.end(), words.end() - std::ssize(table.weights),
-                   [](float weight) { return std::bit_cast<int>(weight); });
+    word = std::copy(table.starts.begin(), table.starts.end(), word);
+    std::memcpy(word, table.weights.data(), table.weights.size() * sizeof(float));
+    word += table.weights.size();
   }
-  Array rest = queue.upload(words);
+  Array rest = queue.resident(staged);
   const auto next = [&](DType type, int64_t count) {
     const Array part = rest.reinterpret(type, {count});
     rest = rest.slice(0, count, rest.count());

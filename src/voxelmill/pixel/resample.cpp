@@ -32,6 +32,8 @@ AxisTable resize_table(int64_t length, int64_t count, const ResizeOptions& optio
   const bool cubic = options.interpolation == ResizeFilter::kCubic;
   const double width = options.antialias ? std::max(table.spacing, 1.0) : 1, reach = width * (cubic ? 2 : 1);
   table.taps = static_cast<int64_t>(std::ceil(2 * reach));
+  table.starts.reserve(count);
+  table.weights.reserve(count * table.taps);
   std::vector<double> weights(table.taps);
   for (int64_t i = 0; i < count; ++i) {
     const double centre = (static_cast<double>(i) + 0.5) * table.spacing - 0.5;
