@@ -222,6 +222,8 @@ void for_each_tile(const StagePtr& stage, const Shape& granule, const Execution&
   const Job job(execution);
   Queue& queue = prepared_queue(*stage, execution);
   TilingRules rules = rules_for(queue, execution, stage->origin().holder() != &queue.device());
+  // There is no result to make room for, so a nearly full device must do.
+  rules.preferred_bytes = std::min<int64_t>(rules.preferred_bytes, 256 << 20);
   rules.granule = granule;
   visit_tiles(*stage, queue, rules, execution, [&](Queue& lane, const Box& box, int64_t) { visit(lane, box); });
 }
