@@ -107,11 +107,8 @@ StagePtr extreme(StagePtr input, const char* name, const MorphologyOptions& opti
     filter.nanoseconds_per_element += kNanosecondsPerTap * static_cast<double>(taps.size());
   filter.run = [=](Queue& queue, const Array& in, const Array& out) {
     const Array source = as_volumes(in);
-    run_passes(queue, source, as_volumes(out),
-               queue.on_cpu()          ? on_cpu
-               : suits_squares(source) ? from_square
-                                       : by_axes,
-               merge);
+    const Passes& on_gpu = suits_squares(source) ? from_square : by_axes;
+    run_passes(queue, source, as_volumes(out), queue.on_cpu() ? on_cpu : on_gpu, merge);
   };
   return apply_filter(std::move(input), std::move(filter));
 }
