@@ -115,6 +115,11 @@ HWY_NOINLINE void weigh_cells(const RowOfWindows& windows, int64_t first, int64_
   }
 }
 
+/// Bounded so that differences cannot overflow. Infinity becomes NaN, as it would on meeting its weight of 0.
+HWY_INLINE Floats scaled(Floats values, Floats scale) {
+  return hn::MulAdd(values, splat(0), hn::Clamp(hn::Mul(values, scale), splat(-1e38F), splat(1e38F)));
+}
+
 /// Lane k of the cells starts at line[k · stretch]. `count` is a multiple of four.
 void start_cells(const float* line, int64_t stretch, Floats scale, Cell* cells, int64_t count) {
   for (int64_t i = 0; i < count; i += 4) {
@@ -122,7 +127,7 @@ void start_cells(const float* line, int64_t stretch, Floats scale, Cell* cells, 
     load_columns(line + i, stretch, values);
     HWY_UNROLL(4)
     for (int k = 0; k < 4; ++k) {
-      store(hn::Mul(values[k], scale), cells[i + k].value);
+      store(scaled(values[k], scale), cells[i + k].value);
       store(splat(0), cells[i + k].sum);
       store(splat(kFalloffPeak), cells[i + k].weight);
     }

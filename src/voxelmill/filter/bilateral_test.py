@@ -47,6 +47,23 @@ def test_frames_keep_to_themselves(device, radius):
     np.testing.assert_allclose(vm.bilateral(stack, radius, 3, 0.2, device=device), exact, rtol=0, atol=1e-5)
 
 
+@pytest.mark.parametrize("fill", [1e30, -9.97e36, np.finfo(np.float32).max])
+@pytest.mark.parametrize(("radius", "samples"), [(2, 1), (13, 1), (2, 3)])
+def test_a_huge_fill_value_leaves_its_neighbours_alone(device, fill, radius, samples):
+    image = noise((9, 140, samples))
+    image[4, 20], image[:3, 70:90] = fill, fill
+    result = vm.bilateral(image if samples > 1 else image[..., 0], radius, 2, 0.2, color=samples > 1, device=device)
+    np.testing.assert_allclose(result.reshape(image.shape), reference(image, radius, 2, 0.2), rtol=1e-12, atol=1e-5)
+
+
+@pytest.mark.parametrize("radius", [2, 13])
+def test_infinity_spreads_as_nan_does(device, radius):
+    stack = np.stack([noise((9, 140))] * 3)
+    stack[:, 4, 20] = np.nan, np.inf, -np.inf
+    result = vm.bilateral(stack, radius, 2, 0.2, device=device)
+    np.testing.assert_array_equal(result[1:], result[[0, 0]])
+
+
 @pytest.mark.parametrize("radius", [4, 9])
 @pytest.mark.parametrize("width", [17, 130, 3100])
 def test_every_partner_counts_under_a_flat_window(device, radius, width):
