@@ -44,9 +44,7 @@ int64_t best_band_rows(const Array& frames, int radius, int64_t across, int64_t 
 void weigh_pairs_on_gpu(Queue& queue, const Array& frames, const Array& out, const BilateralWindow& window) {
   const int radius = window.radius;
   std::array<float, kPairsRadius + 1> exponents{};
-  for (int d = 0; d <= radius; ++d) {
-    exponents[d] = std::max(-window.space_scale * window.space_scale * static_cast<float>(d * d), -1e30F);
-  }
+  for (int d = 0; d <= radius; ++d) exponents[d] = window.space_exponent(d * d);
   // A thread keeps twelve registers for each row of the radius.
   const int resident = radius <= 2 ? 6 : radius <= 4 ? 4 : radius <= 7 ? 3 : 2;
   const DeviceInfo& info = queue.device().info();

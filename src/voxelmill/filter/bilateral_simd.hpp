@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+
 #include "voxelmill/core/array.hpp"
 
 namespace voxelmill {
@@ -11,8 +13,9 @@ struct BilateralWindow {
   float space_scale;
   float range_scale;
 
+  /// Always finite.
   float space_exponent(int squared_distance) const {
-    return -space_scale * space_scale * static_cast<float>(squared_distance);
+    return std::max(-space_scale * space_scale * static_cast<float>(squared_distance), -1e30F);
   }
 };
 

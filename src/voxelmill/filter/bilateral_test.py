@@ -100,9 +100,11 @@ def test_known_answer_and_exact_constants(device):
     assert np.array_equal(vm.bilateral(constant, 5, device=device), constant)
 
 
-def test_a_narrow_range_changes_nothing(device):
+@pytest.mark.parametrize("radius", [2, 15])
+@pytest.mark.parametrize("narrow", ["sigma_range", "sigma_space"])
+def test_a_narrow_falloff_changes_nothing(device, radius, narrow):
     image = noise((9, 40), np.uint16)
-    assert np.array_equal(vm.bilateral(image, 2, sigma_range=1e-30, device=device), image)
+    assert np.array_equal(vm.bilateral(image, radius, **{narrow: 1e-30}, device=device), image)
 
 
 @pytest.mark.parametrize("scale", [1e-3, 1, 1000])

@@ -13,11 +13,11 @@
 HWY_BEFORE_NAMESPACE();
 namespace voxelmill::HWY_NAMESPACE {
 
-/// While one lives, this thread's subnormal results are 0. Weights fall that low, and some processors then crawl.
+/// While one lives, this thread takes subnormal numbers as 0. Weights fall that low, and some processors then crawl.
 class FlushToZero {
  public:
 #if HWY_ARCH_X86
-  FlushToZero() { _mm_setcsr(earlier_ | _MM_FLUSH_ZERO_ON); }
+  FlushToZero() { _mm_setcsr(earlier_ | _MM_FLUSH_ZERO_ON | _MM_DENORMALS_ZERO_ON); }
   ~FlushToZero() { _mm_setcsr(earlier_); }
   FlushToZero(const FlushToZero&) = delete;
   FlushToZero& operator=(const FlushToZero&) = delete;
@@ -59,34 +59,44 @@ HWY_INLINE void fall_off(Floats (&x)[kCount]) {
 
 /// For [-1/2, 1/2], as (r² + a) · (r · (r + b) + c) + d, whose factors do not wait for each other.
 constexpr float kFalloffTerms[] = {12.397935F, 5.8340057F, 12.671943F, -52.752888F};
-constexpr float kFalloffPeak = (kFalloffTerms[0] * kFalloffTerms[2] + kFalloffTerms[3]) / 2;
+constexpr float kFalloffPeak = kFalloffTerms[0] * kFalloffTerms[2] + kFalloffTerms[3];
 
-/// One under a float's own bias, which halves the peak. It must be even, for both parts to round a tie the same way.
-constexpr float kFalloffBias = 126;
-
-/// The whole part is in the low bits, biased, ready to shift into the exponent.
 struct SplitExponent {
-  Floats whole, rest;
+  Floats drop;  ///< What the whole part takes off a float's bits.
+  Floats rest;
 };
 
-HWY_INLINE Floats bound_exponent(Floats x) { return hn::Max(x, splat(-kFalloffBias)); }
-
-HWY_INLINE SplitExponent split_exponent(Floats bounded) {
-  return {hn::Add(bounded, splat(kRounder + kFalloffBias)), hn::Sub(bounded, hn::Round(bounded))};
+/// `x` must not be infinite.
+HWY_INLINE SplitExponent split_exponent(Floats x) {
+  const Floats whole = hn::Round(x);
+  return {hn::Mul(whole, splat(-0x1p23F)), hn::Sub(x, whole)};
 }
 
+/// Anything too large becomes 2^31 or one less, as an unsigned number. Highway would spend time on mending that.
+HWY_INLINE Ints truncate(Floats x) {
+#if HWY_ARCH_X86 && HWY_TARGET == HWY_AVX2
+  return Ints{_mm256_cvttps_epi32(x.raw)};
+#elif HWY_ARCH_X86 && HWY_TARGET == HWY_SSE4
+  return Ints{_mm_cvttps_epi32(x.raw)};
+#else
+  return hn::ConvertTo(kInts, x);
+#endif
+}
+
+/// The subtraction stops at an exponent of 0, which leaves a subnormal number at most.
 HWY_INLINE Floats power_of(const SplitExponent& x) {
   const Floats first = hn::MulAdd(x.rest, x.rest, splat(kFalloffTerms[0]));
   const Floats second = hn::MulAdd(x.rest, hn::Add(x.rest, splat(kFalloffTerms[1])), splat(kFalloffTerms[2]));
-  const Floats scale = hn::BitCast(kFloats, hn::ShiftLeft<23>(hn::BitCast(kInts, x.whole)));
-  return hn::Mul(hn::MulAdd(first, second, splat(kFalloffTerms[3])), scale);
+  const Floats power = hn::MulAdd(first, second, splat(kFalloffTerms[3]));
+  const hn::Repartition<uint16_t, FloatTag> halves;
+  return hn::BitCast(kFloats, hn::SaturatedSub(hn::BitCast(halves, power), hn::BitCast(halves, truncate(x.drop))));
 }
 
 template <int kCount>
 HWY_INLINE void fall_off(Floats (&x)[kCount]) {
   SplitExponent parts[kCount];
   HWY_UNROLL(8)
-  for (int k = 0; k < kCount; ++k) parts[k] = split_exponent(bound_exponent(x[k]));
+  for (int k = 0; k < kCount; ++k) parts[k] = split_exponent(hn::Max(x[k], splat(-256.0F)));
   HWY_UNROLL(8)
   for (int k = 0; k < kCount; ++k) x[k] = power_of(parts[k]);
 }
