@@ -1,8 +1,10 @@
 #include "voxelmill/filter/bilateral.hpp"
 
 #include <algorithm>
+#include <atomic>
 #include <cmath>
 #include <numbers>
+#include <vector>
 
 #include "voxelmill/core/fail.hpp"
 #include "voxelmill/core/options.hpp"
@@ -72,20 +74,34 @@ void filter_on_gpu(Queue& queue, const Array& in, const Array& out, const Bilate
                 -window.space_scale * window.space_scale, window.range_scale});
 }
 
+/// A block's halo is worked twice, so it is as large as the second-level cache allows. The last ones shrink, so that
+/// threads which take them in order finish together.
+std::vector<Box> plan_blocks(int64_t planes, int64_t height, int64_t width) {
+  const int64_t strip = ceil_div(width, ceil_div(width, 3072));
+  int64_t rows_left = planes * ceil_div(width, strip) * height;
+  std::vector<Box> blocks;
+  for (int64_t plane = 0; plane < planes; ++plane) {
+    for (int64_t x = 0; x < width; x += strip) {
+      for (int64_t y = 0; y < height;) {
+        const int64_t band = std::clamp<int64_t>(rows_left / (2 * int64_t{thread_count()}), 32, 256);
+        const int64_t rows = ceil_div(height - y, ceil_div(height - y, band));
+        blocks.push_back({{plane, y, x}, {1, rows, std::min(strip, width - x)}});
+        y += rows, rows_left -= rows;
+      }
+    }
+  }
+  return blocks;
+}
+
 void filter_on_cpu(const Array& in, const Array& out, const BilateralWindow& window) {
   const int64_t planes = in.shape(0) * in.shape(1), height = in.shape(2), width = in.shape(3);
   if (window.radius_z > 0 || in.shape(4) > 1) {
     return parallel_for(planes * height, 1, [&](int64_t row, int64_t) { bilateral_row(in, out, window, row); });
   }
-  // A block's halo is worked twice, so it is as large as the second-level cache and the threads' balance allow.
-  const int64_t strips = ceil_div(width, 3072), strip = ceil_div(width, strips);
-  const int64_t wanted = ceil_div(4 * int64_t{thread_count()}, planes * strips);
-  const int64_t band = std::clamp<int64_t>(ceil_div(height, wanted), 32, 256), bands = ceil_div(height, band);
-  parallel_for(planes * bands * strips, 1, [&](int64_t piece, int64_t) {
-    Box block{{piece / (bands * strips), 0, 0}, {1, 0, 0}};
-    block.set_range(1, piece / strips % bands * band, (piece / strips % bands + 1) * band, height);
-    block.set_range(2, piece % strips * strip, (piece % strips + 1) * strip, width);
-    if (block.count() > 0) bilateral_block(in, out, window, block);
+  const std::vector<Box> blocks = plan_blocks(planes, height, width);
+  std::atomic<size_t> next = 0;
+  parallel_for(std::min<int64_t>(thread_count(), std::ssize(blocks)), 1, [&](int64_t, int64_t) {
+    for (size_t i = next++; i < blocks.size(); i = next++) bilateral_block(in, out, window, blocks[i]);
   });
 }
 

@@ -117,57 +117,6 @@ HWY_NOINLINE void weigh_cells(const RowOfWindows& windows, int64_t first, int64_
   }
 }
 
-#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3
-
-HWY_INLINE void weigh_stretch(const RowOfWindows& windows) { weigh_cells<false>(windows, 0, windows.stretch); }
-
-#else
-
-/// Gives the same bits as weigh_cells. Without AVX-512 a weight takes so long that the processor cannot overlap enough
-/// of them. So a step adds in two partners of a cell, splits the exponents of the next two, and begins two more.
-HWY_NOINLINE void weigh_stretch(const RowOfWindows& windows) {
-  const int64_t radius = windows.radius, stretch = windows.stretch, count = 2 * radius * (radius + 1);
-  if (windows.first_row > 0) return weigh_cells<false>(windows, 0, stretch);
-  std::vector<Cell*> of_cell_0(count);
-  for (int64_t dy = 0, i = 0; dy <= radius; ++dy) {
-    for (int64_t dx = dy == 0 ? 1 : -radius; dx <= radius; ++dx) of_cell_0[i++] = windows.rows[dy] + dx;
-  }
-  Cell* const* partners = of_cell_0.data();
-  const float* exponents = windows.exponents.data() + radius + 1;
-
-  for (int64_t x = 0; x < stretch; ++x) {
-    windows.prefetch(x);
-    Cell& centre = windows.rows[0][x];
-    const Floats value = load(centre.value);
-    Floats sum = load(centre.sum), total = load(centre.weight), begun[2];
-    SplitExponent parts[2];
-    const auto begin = [&](int64_t first) HWY_ATTR {
-      HWY_UNROLL(2)
-      for (int k = 0; k < 2; ++k) {
-        const Floats lead = hn::Sub(value, load(partners[first + k][x].value));
-        begun[k] = hn::NegMulAdd(lead, lead, splat(exponents[first + k]));
-      }
-    };
-    const auto split = [&]() HWY_ATTR { parts[0] = split_exponent(begun[0]), parts[1] = split_exponent(begun[1]); };
-    const auto add_in = [&](int64_t first) HWY_ATTR {
-      HWY_UNROLL(2)
-      for (int k = 0; k < 2; ++k) {
-        Cell& partner = partners[first + k][x];
-        const Floats weight = power_of(parts[k]), lead = hn::Sub(value, load(partner.value));
-        sum = hn::NegMulAdd(weight, lead, sum), total = hn::Add(total, weight);
-        store(hn::MulAdd(weight, lead, load(partner.sum)), partner.sum);
-        store(hn::Add(load(partner.weight), weight), partner.weight);
-      }
-    };
-    begin(0), split(), begin(2);
-    for (int64_t i = 0; i < count - 4; i += 2) add_in(i), split(), begin(i + 4);
-    add_in(count - 4), split(), add_in(count - 2);
-    store(sum, centre.sum), store(total, centre.weight);
-  }
-}
-
-#endif
-
 }  // namespace voxelmill::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 

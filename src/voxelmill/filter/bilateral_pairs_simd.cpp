@@ -13,6 +13,7 @@
 #include "voxelmill/device/cpu/transpose-inl.hpp"
 #include "voxelmill/device/cpu/vector-inl.hpp"
 #include "voxelmill/filter/bilateral_cells-inl.hpp"
+#include "voxelmill/filter/bilateral_pipeline-inl.hpp"
 #include "voxelmill/filter/falloff-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();

@@ -33,7 +33,7 @@ def test_each_native_type(device, dtype):
     check(image, 2, float(image.max()) / 5, device)
 
 
-@pytest.mark.parametrize("shape", [(1, 1), (2, 3), (70, 1), (41, 531), (37, 264)])
+@pytest.mark.parametrize("shape", [(1, 1), (2, 3), (70, 1), (41, 531), (37, 264), (1301, 5)])
 @pytest.mark.parametrize("radius", [1, 5, 12, 17])
 def test_awkward_sizes(device, shape, radius):
     check(noise(shape), radius, 0.2, device)
