@@ -46,7 +46,7 @@ function(take_sources result pattern)
 endfunction()
 take_sources(test_sources "_test\\.cpp$")
 take_sources(cli_sources "/src/voxelmill/cli/")
-take_sources(catalog_sources "/src/voxelmill/catalog/")
+take_sources(catalog_sources "/src/voxelmill/(catalog|jobs|report)/")
 take_sources(io_sources "/src/voxelmill/io/")
 
 file(GLOB_RECURSE kernels CONFIGURE_DEPENDS src/voxelmill/*.kernel)

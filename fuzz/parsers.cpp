@@ -6,13 +6,13 @@
 #include "voxelmill/core/error.hpp"
 #include "voxelmill/core/job.hpp"
 #include "voxelmill/core/text.hpp"
-#include "voxelmill/io/angles.hpp"
-#include "voxelmill/io/codecs.hpp"
+#include "voxelmill/io/bytes/codecs.hpp"
 #include "voxelmill/io/format.hpp"
-#include "voxelmill/io/recipe.hpp"
-#include "voxelmill/io/text_file.hpp"
-#include "voxelmill/io/transforms.hpp"
-#include "voxelmill/io/zarr.hpp"
+#include "voxelmill/io/text/angles.hpp"
+#include "voxelmill/io/text/recipe.hpp"
+#include "voxelmill/io/text/text_file.hpp"
+#include "voxelmill/io/zarr/zarr.hpp"
+#include "voxelmill/jobs/align/transforms.hpp"
 
 namespace voxelmill {
 namespace {

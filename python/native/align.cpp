@@ -1,6 +1,6 @@
 // Alignments cross into Python as the JSON of their file format.
 #include "bindings.hpp"
-#include "voxelmill/io/transforms.hpp"
+#include "voxelmill/jobs/align/transforms.hpp"
 #include "voxelmill/stream/evaluate.hpp"
 
 namespace voxelmill::python {

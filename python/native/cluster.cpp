@@ -5,14 +5,14 @@
 #include "lazy.hpp"
 #include "voxelmill/core/copy.hpp"
 #include "voxelmill/core/fail.hpp"
-#include "voxelmill/io/file.hpp"
-#include "voxelmill/io/zarr.hpp"
+#include "voxelmill/io/bytes/file.hpp"
+#include "voxelmill/io/zarr/zarr.hpp"
 #include "voxelmill/stream/evaluate.hpp"
-#include "voxelmill/tomo/cgls.hpp"
-#include "voxelmill/tomo/fbp.hpp"
-#include "voxelmill/tomo/project.hpp"
-#include "voxelmill/tomo/sart.hpp"
-#include "voxelmill/tomo/tv.hpp"
+#include "voxelmill/tomo/analytic/fbp.hpp"
+#include "voxelmill/tomo/iterative/cgls.hpp"
+#include "voxelmill/tomo/iterative/sart.hpp"
+#include "voxelmill/tomo/iterative/tv.hpp"
+#include "voxelmill/tomo/project/project.hpp"
 
 namespace voxelmill::python {
 namespace {

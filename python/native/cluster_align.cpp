@@ -1,12 +1,12 @@
 // An alignment whose frames Python supplies on demand, so that each worker can measure the frames that it holds.
 #include "lazy.hpp"
-#include "voxelmill/align/canvas.hpp"
-#include "voxelmill/align/tracker.hpp"
+#include "voxelmill/align/stack/canvas.hpp"
+#include "voxelmill/align/stack/tracker.hpp"
 #include "voxelmill/core/copy.hpp"
 #include "voxelmill/core/error.hpp"
 #include "voxelmill/features/frame.hpp"
 #include "voxelmill/io/stored.hpp"
-#include "voxelmill/io/transforms.hpp"
+#include "voxelmill/jobs/align/transforms.hpp"
 #include "voxelmill/stream/evaluate.hpp"
 
 namespace voxelmill::python {

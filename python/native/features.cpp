@@ -1,7 +1,7 @@
 #include "bindings.hpp"
 #include "voxelmill/features/match.hpp"
 #include "voxelmill/features/sift.hpp"
-#include "voxelmill/io/file.hpp"
+#include "voxelmill/io/bytes/file.hpp"
 
 namespace voxelmill::python {
 namespace {

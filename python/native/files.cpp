@@ -1,7 +1,7 @@
 #include "bindings.hpp"
-#include "voxelmill/io/angles.hpp"
 #include "voxelmill/io/io.hpp"
-#include "voxelmill/io/text_file.hpp"
+#include "voxelmill/io/text/angles.hpp"
+#include "voxelmill/io/text/text_file.hpp"
 
 namespace voxelmill::python {
 namespace {

@@ -2,9 +2,9 @@
 #include <nanobind/stl/tuple.h>
 
 #include "interop.hpp"
-#include "voxelmill/catalog/pipeline.hpp"
 #include "voxelmill/device/cuda/compiler.hpp"
 #include "voxelmill/device/dialect.hpp"
+#include "voxelmill/jobs/pipeline.hpp"
 #include "voxelmill/kernel/kernel_stages.hpp"
 
 namespace voxelmill::python {

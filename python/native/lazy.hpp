@@ -5,7 +5,7 @@
 #include <mutex>
 
 #include "bindings.hpp"
-#include "voxelmill/catalog/pipeline.hpp"
+#include "voxelmill/jobs/pipeline.hpp"
 
 namespace voxelmill::python {
 

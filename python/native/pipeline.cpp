@@ -1,5 +1,5 @@
 // Pipelines, and stages that stay open so that regions can be asked for.
-#include "voxelmill/catalog/pipeline.hpp"
+#include "voxelmill/jobs/pipeline.hpp"
 
 #include "bindings.hpp"
 #include "lazy.hpp"

@@ -1,11 +1,11 @@
 // Geometries, projectors and reconstructions.
 #include "bindings.hpp"
-#include "voxelmill/tomo/center.hpp"
-#include "voxelmill/tomo/cgls.hpp"
-#include "voxelmill/tomo/fbp.hpp"
-#include "voxelmill/tomo/project.hpp"
-#include "voxelmill/tomo/sart.hpp"
-#include "voxelmill/tomo/tv.hpp"
+#include "voxelmill/tomo/analytic/fbp.hpp"
+#include "voxelmill/tomo/geometry/center.hpp"
+#include "voxelmill/tomo/iterative/cgls.hpp"
+#include "voxelmill/tomo/iterative/sart.hpp"
+#include "voxelmill/tomo/iterative/tv.hpp"
+#include "voxelmill/tomo/project/project.hpp"
 
 namespace voxelmill::python {
 namespace {

@@ -1,14 +1,14 @@
 #include "voxelmill/catalog/catalog.hpp"
 #include "voxelmill/color/gray.hpp"
 #include "voxelmill/color/spaces.hpp"
-#include "voxelmill/filter/bilateral.hpp"
-#include "voxelmill/filter/gaussian.hpp"
-#include "voxelmill/filter/median.hpp"
-#include "voxelmill/geometry/sphere.hpp"
+#include "voxelmill/filter/bilateral/bilateral.hpp"
+#include "voxelmill/filter/window/gaussian.hpp"
+#include "voxelmill/filter/window/median.hpp"
 #include "voxelmill/pixel/arithmetic.hpp"
 #include "voxelmill/pixel/milc.hpp"
-#include "voxelmill/pixel/resample.hpp"
-#include "voxelmill/pixel/take.hpp"
+#include "voxelmill/resample/resample.hpp"
+#include "voxelmill/resample/select.hpp"
+#include "voxelmill/transform/sphere.hpp"
 
 namespace voxelmill {
 

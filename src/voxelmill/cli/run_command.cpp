@@ -2,7 +2,6 @@
 #include <algorithm>
 #include <filesystem>
 
-#include "voxelmill/catalog/pipeline.hpp"
 #include "voxelmill/cli/file_job.hpp"
 #include "voxelmill/cli/json_output.hpp"
 #include "voxelmill/cli/signals.hpp"
@@ -11,6 +10,7 @@
 #include "voxelmill/core/text.hpp"
 #include "voxelmill/io/folder.hpp"
 #include "voxelmill/io/format.hpp"
+#include "voxelmill/jobs/pipeline.hpp"
 #include "voxelmill/stream/evaluate.hpp"
 
 namespace voxelmill::cli {

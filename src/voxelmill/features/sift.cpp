@@ -9,7 +9,7 @@
 #include "voxelmill/features/frame.hpp"
 #include "voxelmill/features/scale_space.hpp"
 #include "voxelmill/features/value_range.hpp"
-#include "voxelmill/filter/gaussian.hpp"
+#include "voxelmill/filter/window/gaussian.hpp"
 
 namespace voxelmill {
 namespace {

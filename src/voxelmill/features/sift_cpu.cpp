@@ -8,7 +8,7 @@
 #include "voxelmill/device/queue.hpp"
 #include "voxelmill/features/sift_patch.hpp"
 #include "voxelmill/features/sift_search.hpp"
-#include "voxelmill/filter/gaussian.hpp"
+#include "voxelmill/filter/window/gaussian.hpp"
 
 namespace voxelmill {
 namespace {

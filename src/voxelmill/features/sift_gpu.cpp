@@ -4,7 +4,7 @@
 
 #include "voxelmill/device/queue.hpp"
 #include "voxelmill/features/scale_space.hpp"
-#include "voxelmill/filter/gaussian.hpp"
+#include "voxelmill/filter/window/gaussian.hpp"
 
 namespace voxelmill {
 namespace {

@@ -11,7 +11,7 @@
 #include "voxelmill/core/parallel.hpp"
 #include "voxelmill/core/text.hpp"
 #include "voxelmill/io/format.hpp"
-#include "voxelmill/io/metadata.hpp"
+#include "voxelmill/io/header_fields.hpp"
 #include "voxelmill/io/parts.hpp"
 
 namespace voxelmill {

@@ -2,7 +2,7 @@
 
 #include <string_view>
 
-#include "voxelmill/io/file.hpp"
+#include "voxelmill/io/bytes/file.hpp"
 #include "voxelmill/io/io.hpp"
 #include "voxelmill/io/stored.hpp"
 

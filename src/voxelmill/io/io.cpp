@@ -6,11 +6,11 @@
 #include "voxelmill/core/job.hpp"
 #include "voxelmill/core/options.hpp"
 #include "voxelmill/core/text.hpp"
+#include "voxelmill/io/bytes/inflated.hpp"
 #include "voxelmill/io/folder.hpp"
 #include "voxelmill/io/format.hpp"
-#include "voxelmill/io/inflated.hpp"
-#include "voxelmill/io/metadata.hpp"
-#include "voxelmill/io/zarr.hpp"
+#include "voxelmill/io/header_fields.hpp"
+#include "voxelmill/io/zarr/zarr.hpp"
 #include "voxelmill/stream/evaluate.hpp"
 
 namespace voxelmill {

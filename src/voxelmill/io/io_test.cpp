@@ -10,8 +10,8 @@
 
 #include "voxelmill/core/copy.hpp"
 #include "voxelmill/core/error.hpp"
-#include "voxelmill/io/file.hpp"
-#include "voxelmill/io/hdf5.hpp"
+#include "voxelmill/io/bytes/file.hpp"
+#include "voxelmill/io/hdf5/hdf5.hpp"
 #include "voxelmill/stream/evaluate.hpp"
 #include "voxelmill/stream/region.hpp"
 

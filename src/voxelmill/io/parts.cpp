@@ -5,8 +5,8 @@
 #include "voxelmill/core/fail.hpp"
 #include "voxelmill/core/job.hpp"
 #include "voxelmill/core/parallel.hpp"
-#include "voxelmill/io/limits.hpp"
-#include "voxelmill/io/metadata.hpp"
+#include "voxelmill/io/bytes/limits.hpp"
+#include "voxelmill/io/header_fields.hpp"
 
 namespace voxelmill {
 namespace {

@@ -6,7 +6,7 @@
 #include "voxelmill/core/fail.hpp"
 #include "voxelmill/core/options.hpp"
 #include "voxelmill/device/queue.hpp"
-#include "voxelmill/pixel/resample.hpp"
+#include "voxelmill/resample/resample.hpp"
 #include "voxelmill/stream/cast.hpp"
 #include "voxelmill/stream/evaluate.hpp"
 #include "voxelmill/stream/step.hpp"

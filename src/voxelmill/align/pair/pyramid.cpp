@@ -1,0 +1,143 @@
+#include "voxelmill/align/pair/pyramid.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "voxelmill/align/pair/accumulator.hpp"
+#include "voxelmill/align/pair/pyramid_simd.hpp"
+#include "voxelmill/core/fail.hpp"
+#include "voxelmill/core/parallel.hpp"
+#include "voxelmill/device/cpu/rows.hpp"
+#include "voxelmill/device/queue.hpp"
+#include "voxelmill/features/frame.hpp"
+#include "voxelmill/features/value_range.hpp"
+#include "voxelmill/stream/cast.hpp"
+#include "voxelmill/stream/evaluate.hpp"
+
+namespace voxelmill {
+namespace {
+
+/// The mean of an image's frames on the host, or `absent` everywhere if there is no image.
+std::vector<float> mean_frame(Queue& queue, const Image& image, const Shape& shape, std::string_view name,
+                              float absent) {
+  std::vector<float> mean(element_count(shape), image.data ? 0 : absent);
+  if (!image.data) return mean;
+  const StagePtr stage = cast(without_color(stage_of(image)), DType::kF32);
+  const Shape& all = stage->layout().shape;
+  require(all.size() >= 2 && Shape(all.end() - 2, all.end()) == shape && element_count(all) > 0,
+          "{} has shape {}; it must be one or more frames of {}", name, to_text(all), to_text(shape));
+  const Array frames = queue.to_host(evaluate(stage, {.device = "cpu"}).data).reshape({-1, std::ssize(mean)});
+  for (int64_t i = 0; i < frames.shape(0); ++i) {
+    const float* values = frames[i].data<float>();
+    for (size_t p = 0; p < mean.size(); ++p) mean[p] += values[p] / static_cast<float>(frames.shape(0));
+  }
+  return mean;
+}
+
+int64_t rows_at_once(int64_t width) { return std::max<int64_t>(16, (1 << 15) / width); }
+
+Array cleaned(Queue& queue, const Array& frame, bool rescale) {
+  const int64_t height = frame.shape(0), width = frame.shape(1);
+  const Array range = robust_range(queue, frame);
+  Array out = queue.empty(DType::kF32, frame.shape());
+  if (queue.on_cpu()) {
+    parallel_for(height, rows_at_once(width), [&](int64_t first, int64_t end) {
+      despike_rows(frame, range.data<float>(), rescale, out, first, end);
+    });
+  } else {
+    queue.launch(queue.kernel("align/pair/pyramid", "despike", {{"T", frame.dtype()}}),
+                 Grid::cover({width, ceil_div(height, 4)}, {64, 4}), {frame, range, rescale, out, height, width});
+  }
+  return out;
+}
+
+Array halved(Queue& queue, const Array& frame) {
+  Array out = queue.empty(DType::kF32, {frame.shape(0) / 2, frame.shape(1) / 2});
+  if (queue.on_cpu()) {
+    parallel_for(out.shape(0), rows_at_once(frame.shape(1)),
+                 [&](int64_t first, int64_t end) { halve_rows(frame, out, first, end); });
+  } else {
+    queue.launch(queue.kernel("align/pair/pyramid", "halve", {{"T", DType::kF32}}),
+                 Grid::cover({out.shape(1), out.shape(0)}, {32, 8}), {frame, out, frame.shape(0), frame.shape(1)});
+  }
+  return out;
+}
+
+}  // namespace
+
+Correction::Correction(Queue& queue, const Shape& shape, const Image& flat, const Image& dark, const Image& mask) {
+  if (!flat.data && !dark.data && !mask.data) return;
+  const std::vector<float> offset = mean_frame(queue, dark, shape, "dark", 0);
+  std::vector<float> gain = mean_frame(queue, flat, shape, "flat", 1);
+  const Array allowed = queue.to_host(frame_mask(queue, mask.data, shape));
+  int64_t usable = 0;
+  for (size_t p = 0; p < gain.size(); ++p) {
+    const float span = flat.data ? gain[p] - offset[p] : 1;
+    const bool good = span > 0 && std::isfinite(span) && (!allowed || allowed.data<uint8_t>()[p] != 0);
+    gain[p] = good ? 1 / span : NAN;
+    usable += good ? 1 : 0;
+  }
+  require(usable > 0, "no pixel is usable: everywhere the mask is 0, or the flat is no brighter than the dark");
+  offset_ = queue.upload(offset).reshape(shape);
+  gain_ = queue.upload(gain).reshape(shape);
+}
+
+Correction::Correction(Queue& queue, const Array& pattern, bool is_gain) {
+  const std::vector<float> one{1};
+  const Array ones = queue.resident(Array(queue.upload(one).memory(), DType::kF32, pattern.shape(), {0, 0}));
+  Accumulator inverse(queue, pattern.shape(), Accumulator::Kind::kRatio);
+  if (is_gain) inverse.add(ones, pattern);
+  offset_ = is_gain ? queue.zeros(DType::kF32, pattern.shape()) : pattern;
+  gain_ = is_gain ? inverse.result() : ones;
+}
+
+Array Correction::apply(Queue& queue, const Array& frame) const {
+  if (!gain_) return frame;
+  require(frame.shape() == gain_.shape(), "a frame has shape {}, but the flat, dark or mask has {}",
+          to_text(frame.shape()), to_text(gain_.shape()));
+  Array out = queue.empty(DType::kF32, frame.shape());
+  if (!queue.on_cpu()) {
+    queue.launch(queue.kernel("align/pair/pyramid", "correct_frame", {{"T", frame.dtype()}}),
+                 Grid::cover({frame.count()}, {256}), {frame, offset_, gain_, out, frame.count()});
+    return out;
+  }
+  parallel_for(frame.count(), 1 << 14, [&](int64_t first, int64_t end) {
+    float* values = out.data<float>();
+    const float *offset = offset_.data<float>(), *gain = gain_.data<float>();
+    load_row(frame.data() + first * size_of(frame.dtype()), frame.dtype(), values + first, end - first);
+    for (int64_t p = first; p < end; ++p) values[p] = (values[p] - offset[p]) * gain[p];
+  });
+  return out;
+}
+
+Array despiked(Queue& queue, const Array& frame) { return cleaned(queue, frame, false); }
+
+Pyramid::Pyramid(Queue& queue, const Array& frame) {
+  // References to levels must stay valid as more are made.
+  levels_.reserve(32);
+  levels_.push_back(cleaned(queue, frame, true));
+}
+
+const Array& Pyramid::level(Queue& queue, int index) {
+  while (std::ssize(levels_) <= index) levels_.push_back(halved(queue, levels_.back()));
+  return levels_[index];
+}
+
+int Pyramid::last_level() const {
+  int level = 0;
+  while (std::min(shape()[0], shape()[1]) >> (level + 1) >= 32) ++level;
+  return level;
+}
+
+int Pyramid::level_within(int64_t pixels) const {
+  int level = 0;
+  while (level < last_level() && std::max(shape()[0], shape()[1]) >> level > pixels) ++level;
+  return level;
+}
+
+Matrix Pyramid::to_frame(int level) {
+  const double spacing = std::ldexp(1.0, level);
+  return Matrix::translation((spacing - 1) / 2, (spacing - 1) / 2) * Matrix::scaling(spacing);
+}
+
+}  // namespace voxelmill

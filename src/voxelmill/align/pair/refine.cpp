@@ -1,0 +1,175 @@
+#include "voxelmill/align/pair/refine.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "voxelmill/core/job.hpp"
+#include "voxelmill/device/queue.hpp"
+#include "voxelmill/filter/window/gaussian.hpp"
+#include "voxelmill/transform/spline.hpp"
+#include "voxelmill/transform/warp.hpp"
+
+namespace voxelmill {
+namespace {
+
+constexpr int kMostSteps = 25;
+
+/// Symmetric weights convolved with (1, 4, 1) / 6, which is the cubic B-spline at whole pixels.
+std::vector<float> with_spline_blur(const std::vector<float>& weights) {
+  const auto at = [&](int64_t k) { return std::abs(k) < std::ssize(weights) ? weights[std::abs(k)] : 0; };
+  std::vector<float> wider(weights.size() + 1);
+  for (int64_t k = 0; k < std::ssize(wider); ++k) wider[k] = (at(k - 1) + 4 * at(k) + at(k + 1)) / 6;
+  return wider;
+}
+
+/// Two blurred levels, and the brightness that makes them alike.
+class Comparison {
+ public:
+  Comparison(Queue& queue, const BlurredLevel& reference, BlurredLevel moving, Model model, const Extent& extent)
+      : queue_(queue),
+        reference_(reference),
+        moving_(std::move(moving)),
+        model_(model),
+        extent_(extent),
+        warped_(queue.empty(DType::kF32, {1, reference.pixels.shape(0), reference.pixels.shape(1)})) {
+    // Enough tiles to judge their scatter, each large enough for its own statistics.
+    const int64_t count = reference.pixels.count(),
+                  shortest = std::min(reference.pixels.shape(0), reference.pixels.shape(1));
+    layout_ = {.side = 4, .to_frame = reference.to_frame, .sigma = reference.sigma};
+    const auto tiles = [&] { return count / (layout_.side * layout_.side); };
+    while (layout_.side < shortest && tiles() > (layout_.side < 16 ? 128 : layout_.side < 32 ? 512 : 1100))
+      layout_.side *= 2;
+    layout_.across = ceil_div(reference.pixels.shape(1) - 2, layout_.side);
+  }
+
+  void warp(const Matrix& matrix) {
+    check_cancelled();
+    const Matrix to_moving = Matrix::translation(-kSplineMargin, -kSplineMargin) * moving_.to_frame.inverse();
+    warp_coefficients(queue_, moving_.pixels.reshape({1, moving_.pixels.shape(0), -1}), warped_,
+                      to_moving * matrix * reference_.to_frame, NAN);
+  }
+
+  TileFit measure() const {
+    return {model_, extent_, layout_, sum_tiles(queue_, reference_.pixels, warped_[0], brightness, layout_.side)};
+  }
+
+  void apply(const TileFit::Step& step) {
+    brightness.gain *= step.gain;
+    brightness.offset = brightness.offset * step.gain + step.offset;
+  }
+
+  /// Steps until the corners move by less than `tolerance_px`. Returns the last measurement, or none if a step fails.
+  std::optional<TileFit> converge(Matrix& matrix, double tolerance_px, bool is_first, bool may_weigh_noise) {
+    const double spacing = reference_.to_frame[0], reach = 2 * spacing * reference_.sigma;
+    double moved = is_first ? reach : 0;
+    for (int steps = 1;; ++steps) {
+      warp(matrix);
+      if (is_first && steps == 1) apply(measure().brightness_step());
+      const TileFit fit = measure();
+      std::optional<TileFit::Step> step = fit.step(moved > 0.25 * reach ? 1 : 0.15);
+      if (!step) step = fit.step(1);
+      if (!step) return std::nullopt;
+      const auto change = [&] { return extent_.from_unit * motion_matrix(model_, step->motion) * extent_.to_unit; };
+      moved = extent_.corner_distance(change(), {});
+      for (double& value : step->motion) value *= std::min(1.0, reach / (moved + 1e-30));
+      matrix = tidied(model_, matrix * change());
+      apply(*step);
+      if (!extent_.is_plausible(matrix)) return std::nullopt;
+      // Shot noise shows only once the frames nearly agree. It is worth another step where noise limits the answer.
+      if (moved < 0.25 * reach && std::exchange(may_weigh_noise, false) && fit.uncertainty_px() > 0.01) {
+        brightness = fit.with_noise_model(brightness);
+        if (brightness.noise_slope > 0) continue;
+      }
+      if (moved < tolerance_px || steps >= kMostSteps ||
+          (steps > 1 && moved < 0.1 * spacing && moved < 0.15 * fit.uncertainty_px()))
+        return fit;
+    }
+  }
+
+  double significance(const Matrix& matrix, const TileFit& fit) {
+    const Point size = extent_.corners[3];
+    double power = 0, tiles = 0;
+    for (const Point share : {Point{0.11, 0.07}, Point{-0.08, 0.13}, Point{0.05, -0.17}}) {
+      warp(matrix * Matrix::translation(share.x * size.x, share.y * size.y));
+      const TileFit wrong = measure();
+      power += wrong.agreement_power() * wrong.tile_count();
+      tiles += wrong.tile_count();
+    }
+    // Blurred noise correlates by chance at least this much, though a sparse scene may show less.
+    const double least = 2 * reference_.sigma * reference_.sigma;
+    return fit.agreement() / std::sqrt(fit.tile_count() * std::max(power / std::max(tiles, 1.0), least));
+  }
+
+  Brightness brightness;
+
+ private:
+  Queue& queue_;
+  const BlurredLevel& reference_;
+  BlurredLevel moving_;
+  Model model_;
+  const Extent& extent_;
+  Array warped_;
+  TileLayout layout_;
+};
+
+}  // namespace
+
+Refiner::Refiner(Queue& queue, Pyramid& reference, double sigma)
+    : sigma_(sigma), extent_(reference.shape()[0], reference.shape()[1]) {
+  while (finest_ < reference.last_level() && sigma >= std::ldexp(2.8, finest_)) ++finest_;
+  for (int level = finest_; level <= std::max(finest_, reference.level_within(64)); ++level) {
+    BlurredLevel own = blurred(queue, reference, level, true);
+    if (own.pixels) levels_[level] = std::move(own);
+  }
+}
+
+BlurredLevel Refiner::blurred(Queue& queue, Pyramid& pyramid, int level, bool is_reference) const {
+  // Halving has blurred by about half a pixel already.
+  const double wanted = std::ldexp(sigma_, -level), own = level > 0 ? 0.25 : 0;
+  const double sigma = std::sqrt(std::max(wanted * wanted - own, level > 0 ? 0.7 : 0));
+  const std::vector<float> gaussian = gaussian_weights(sigma, 3);
+  const std::vector<float> weights = is_reference ? with_spline_blur(gaussian) : gaussian;
+  const Array& pixels = pyramid.level(queue, level);
+  // Where noise or coarseness limits precision anyway, the detail near the edge is worth more than the blur's bias.
+  const int64_t margin = sigma_ > 1.5 ? 0 : level > 0 ? std::lround(sigma) : std::ssize(weights) - 1;
+  const Shape inner{pixels.shape(0) - 2 * margin, pixels.shape(1) - 2 * margin};
+  if (std::min(inner[0], inner[1]) < 8) return {};
+  const Array whole = queue.empty(DType::kF32, {1, pixels.shape(0), pixels.shape(1)});
+  blur_frames(queue, pixels.reshape(whole.shape()), whole, weights, weights);
+  const auto shift = static_cast<double>(margin);
+  return {queue.resident(whole[0].view({{margin, margin}, inner})),
+          Pyramid::to_frame(level) * Matrix::translation(shift, shift), std::sqrt(sigma * sigma + own + 1.0 / 3)};
+}
+
+std::optional<Refinement> Refiner::refine(Queue& queue, Pyramid& moving, Model model, const Matrix& start,
+                                          int start_level, bool judge) const {
+  std::optional<Refinement> best;
+  Matrix matrix = start;
+  Brightness brightness;
+  double significance = 0;
+  bool is_first = true;
+  for (int level = std::max(start_level, finest_); level >= finest_; --level) {
+    if (!levels_.contains(level) || level > moving.last_level()) continue;
+    BlurredLevel own = blurred(queue, moving, level, false);
+    if (!own.pixels) continue;
+    Comparison comparison(queue, levels_.at(level), std::move(own), model, extent_);
+    comparison.brightness = brightness;
+    Matrix moved = matrix;
+    const std::optional<TileFit> fit =
+        comparison.converge(moved, std::ldexp(level == finest_ ? 0.004 : 0.05, level), is_first, level == finest_);
+    if (!fit) continue;
+    is_first = false;
+    brightness = {comparison.brightness.gain, comparison.brightness.offset};
+    const Refinement found{moved, fit->uncertainty_px(), fit->residual_px()};
+    // Where fine detail differs, as between neighbouring sections, a finer level only adds error.
+    if (best && found.uncertainty_px > 1.5 * best->uncertainty_px) break;
+    best = found;
+    matrix = moved;
+    if (judge && significance < 30) significance = std::max(significance, comparison.significance(matrix, *fit));
+    best->significance = significance;
+  }
+  return best;
+}
+
+}  // namespace voxelmill

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <cmath>
+#include <string>
+
+#include "voxelmill/align/pair/model.hpp"
+#include "voxelmill/core/execution.hpp"
+#include "voxelmill/core/image.hpp"
+
+namespace voxelmill {
+
+class OptionList;
+
+struct RegisterOptions {
+  Model model = Model::kAffine;
+  /// These three are used for estimating only, and are fixed to the detector: they apply to every frame alike.
+  Image flat;
+  Image dark;
+  Image mask;
+  Shape region;
+  bool refine = true;
+  double max_uncertainty_px = 2;
+
+  void describe(OptionList& list);
+};
+
+/// A transform, and whether it can be trusted.
+struct Registration {
+  /// From the reference to the moving frame: aligned(p) = moving(M p).
+  Matrix matrix;
+  bool ok = false;
+  /// Why it is not ok; empty if it is.
+  std::string reason;
+  /// "sift" or "correlation", with "+pixels" if refined; "reference"; or, if it is not ok, "none" or "neighbours".
+  std::string method = "none";
+  /// Keypoint matches that agree with it; 0 if it was found by correlation.
+  int inliers = 0;
+  /// The typical local misalignment that is left, noise included.
+  double residual_px = NAN;
+  /// The expected error at the frame's corners, as a root mean square.
+  double uncertainty_px = NAN;
+};
+
+/// Finds how one frame has moved against another. They may differ in size, type and brightness; colour is turned to
+/// gray.
+///
+/// SIFT matches propose a transform, or cross-correlation where they are too few; it is then refined on the pixels.
+/// A frame that is blank, unrelated or too vague gives a result that is not ok, with the identity, and no exception.
+Registration register_frames(const Image& reference, const Image& moving, const RegisterOptions& options = {},
+                             const Execution& execution = {});
+
+}  // namespace voxelmill

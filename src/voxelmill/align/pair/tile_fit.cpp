@@ -1,0 +1,218 @@
+#include "voxelmill/align/pair/tile_fit.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+#include <tuple>
+
+namespace voxelmill {
+namespace {
+
+template <class Items, class Value>
+double quantile(const Items& items, double share, const Value& value_of) {
+  std::vector<double> values;
+  values.reserve(items.size());
+  for (const auto& item : items) values.push_back(value_of(item));
+  const auto chosen = values.begin() + static_cast<int64_t>(share * static_cast<double>(values.size()));
+  std::nth_element(values.begin(), chosen, values.end());
+  return *chosen;
+}
+
+/// The pixels over which blurred white noise is correlated.
+double noise_area(double sigma) { return 4 * std::numbers::pi * sigma * sigma; }
+
+/// The share of signal in a tile's gradients along each direction, as the xx, xy and yy of a symmetric matrix. Along a
+/// straight edge there is only noise, which would otherwise vote too.
+std::array<double, 3> trust_of(const TileSums& t, double noise_energy) {
+  const double mean = (t.xx + t.yy + t.discord / 2.0) / 2, skew = (t.xx - t.yy) / 2.0,
+               spread = std::hypot(skew, t.xy) + 1e-30;
+  const auto share = [&](double energy) {
+    return std::clamp(1 - noise_energy * t.n / 2 / std::max(energy, 1e-30), 0.05, 1.0);
+  };
+  const double middle = (share(mean + spread) + share(mean - spread)) / 2,
+               half = (share(mean + spread) - share(mean - spread)) / 2;
+  return {middle + half * skew / spread, half * t.xy / spread, middle - half * skew / spread};
+}
+
+}  // namespace
+
+TileFit::TileFit(Model model, const Extent& extent, const TileLayout& layout, const std::vector<TileSums>& sums)
+    : model_(model), extent_(extent), layout_(layout) {
+  const auto energy_of = [](const TileSums& t) { return (t.xx + t.yy + t.discord / 2.0) / t.n; };
+  const auto is_filled = [&](const TileSums& t) { return 4 * t.n >= static_cast<float>(layout.side * layout.side); };
+  double strongest = 0;
+  for (const TileSums& t : sums) strongest = is_filled(t) ? std::max(strongest, energy_of(t)) : strongest;
+  const double pixels_per_unit = extent.radius / layout.to_frame[0];
+  for (int64_t i = 0; i < std::ssize(sums); ++i) {
+    const TileSums& t = sums[i];
+    // Padding and saturation have no noise, and would pass for the most reliable tiles.
+    if (!is_filled(t) || !(energy_of(t) > 1e-7 * strongest)) continue;
+    const int64_t row = i / layout.across, column = i % layout.across;
+    const Point centre = extent.to_unit(layout.to_frame({0.5 + layout.side * (static_cast<double>(column) + 0.5),
+                                                         0.5 + layout.side * (static_cast<double>(row) + 0.5)}));
+    Tile tile{t, motion_basis(centre, centre), std::max(0.0, (t.e_e - 1.0 * t.e * t.e / t.n) / t.n), energy_of(t)};
+    for (Point& move : tile.basis) move = {move.x * pixels_per_unit, move.y * pixels_per_unit};
+    tiles_.push_back(tile);
+    pixels_ += t.n;
+  }
+  if (tiles_.empty()) return;
+
+  const double floor = quantile(tiles_, 0.5, [](const Tile& t) { return t.variance; }) + 1e-8 * strongest;
+  const double noise_energy = quantile(tiles_, 0.25, [](const Tile& t) { return t.sums.discord / (2.0 * t.sums.n); });
+  for (Tile& tile : tiles_) {
+    tile.trust = trust_of(tile.sums, noise_energy);
+    tile.weight = 1 / (tile.variance + floor);
+  }
+  // Half of a chi-squared of one degree lies below 0.455.
+  const double area = noise_area(layout.sigma);
+  const double excess =
+      quantile(tiles_, 0.5,
+               [&](const Tile& t) { return t.sums.e * t.sums.e / t.sums.n / (area * (t.variance + 1e-3 * floor)); }) /
+      0.455;
+  mean_share_ = std::clamp(1 / (excess + 1e-30), 1e-3, 1.0);
+}
+
+TileFit::Moments TileFit::moments_of(const Tile& tile, double damping) const {
+  const TileSums& t = tile.sums;
+  const double extra = damping * t.discord / 8;
+  Moments m{{{{t.xx + extra, t.xy, t.gx_s, t.gx},
+              {t.xy, t.yy + extra, t.gy_s, t.gy},
+              {t.gx_s, t.gy_s, t.s_s, t.s},
+              {t.gx, t.gy, t.s, t.n}}},
+            {t.gx_e, t.gy_e, t.s_e, t.e}};
+  const std::array<double, 4> totals = m.left[3];
+  for (int i = 0; i < 4; ++i) {
+    const double part = (1 - mean_share_) * totals[i] / t.n;
+    for (int j = 0; j < 4; ++j) m.left[i][j] -= part * totals[j];
+    m.right[i] -= part * t.e;
+  }
+  const auto trusted = [&](double& x, double& y) {
+    std::tie(x, y) = std::pair(tile.trust[0] * x + tile.trust[1] * y, tile.trust[1] * x + tile.trust[2] * y);
+  };
+  trusted(m.right[0], m.right[1]);
+  for (int j = 0; j < 4; ++j) trusted(m.left[0][j], m.left[1][j]);
+  // The right side fixes the answer. The left only sets the pace, and is kept symmetric.
+  m.left[0][1] = m.left[1][0] = (m.left[0][1] + m.left[1][0]) / 2;
+  for (int j = 2; j < 4; ++j) std::tie(m.left[j][0], m.left[j][1]) = std::pair(m.left[0][j], m.left[1][j]);
+  return m;
+}
+
+NormalEquations::Vector TileFit::score_of(const Tile& tile, const std::array<double, 4>& right) const {
+  const int count = parameter_count(model_);
+  NormalEquations::Vector score{};
+  for (int i = 0; i < count; ++i) score[i] = tile.basis[i].x * right[0] + tile.basis[i].y * right[1];
+  score[count] = right[2];
+  score[count + 1] = right[3];
+  return score;
+}
+
+void TileFit::add(NormalEquations& equations, const Tile& tile, const Moments& moments, double weight) const {
+  const int count = parameter_count(model_);
+  std::array<NormalEquations::Vector, 4> rows{};
+  for (int k = 0; k < 4; ++k) rows[k] = score_of(tile, moments.left[k]);
+  const NormalEquations::Vector score = score_of(tile, moments.right);
+  for (int i = 0; i < count + 2; ++i) {
+    equations.right[i] -= weight * score[i];
+    for (int j = 0; j < count + 2; ++j) {
+      equations.left[i][j] +=
+          weight * (i < count ? tile.basis[i].x * rows[0][j] + tile.basis[i].y * rows[1][j] : rows[2 + i - count][j]);
+    }
+  }
+}
+
+std::optional<TileFit::Step> TileFit::step(double damping) const {
+  const int count = parameter_count(model_);
+  NormalEquations equations{.size = count + 2};
+  for (const Tile& tile : tiles_) add(equations, tile, moments_of(tile, damping), tile.weight);
+  const auto solution = equations.solve();
+  if (!solution) return std::nullopt;
+  // e + γ s + β = 0, with e = m - r and s = (m + r) / 2, solved for r.
+  const double gamma = std::clamp((*solution)[count], -1.0, 1.0), beta = (*solution)[count + 1];
+  Step step{.gain = (2 + gamma) / (2 - gamma), .offset = 2 * beta / (2 - gamma)};
+  std::copy_n(solution->begin(), count, step.motion.begin());
+  return step;
+}
+
+TileFit::Step TileFit::brightness_step() const {
+  double r = 0, m = 0, r_spread = 0, m_spread = 0;
+  for (const Tile& tile : tiles_) {
+    const TileSums& t = tile.sums;
+    r += t.s - t.e / 2.0;
+    m += t.s + t.e / 2.0;
+    const double common = t.s_s - 1.0 * t.s * t.s / t.n + t.n * tile.variance / 4,
+                 cross = t.s_e - 1.0 * t.s * t.e / t.n;
+    r_spread += std::sqrt(std::max(common - cross, 0.0));
+    m_spread += std::sqrt(std::max(common + cross, 0.0));
+  }
+  if (!(r_spread > 0 && m_spread > 0)) return {};
+  return {.gain = r_spread / m_spread, .offset = (r - m * r_spread / m_spread) / pixels_};
+}
+
+Brightness TileFit::with_noise_model(Brightness brightness) const {
+  // A straight line through the tiles' variances against their means, with each held to its own size.
+  const double typical = quantile(tiles_, 0.5, [](const Tile& t) { return t.variance; });
+  const double middle = quantile(tiles_, 0.5, [](const Tile& t) { return t.sums.s / t.sums.n; });
+  NormalEquations line{.size = 2};
+  for (const Tile& tile : tiles_) {
+    const double ratio = tile.variance / typical;
+    if (ratio < 3) line.add({1, tile.sums.s / tile.sums.n - middle}, ratio, 1 / (0.2 + ratio));
+  }
+  const auto solution = line.solve();
+  if (!solution || (*solution)[0] <= 0 || (*solution)[1] <= 0) return brightness;
+  brightness.noise_slope = (*solution)[1] / (*solution)[0];
+  brightness.noise_at_zero = 1 - brightness.noise_slope * middle;
+  return brightness;
+}
+
+double TileFit::uncertainty_px() const {
+  const int size = parameter_count(model_) + 2;
+  if (tile_count() < size / 2 + 2) return INFINITY;
+  // What independent noise in the two images could add to the slope by chance is taken off it.
+  const double area = noise_area(layout_.sigma), chance = -6 * std::sqrt(area / pixels_);
+  NormalEquations slope{.size = size}, scatter{.size = size}, noise{.size = size};
+  for (const Tile& tile : tiles_) {
+    const Moments moments = moments_of(tile, chance);
+    add(slope, tile, moments, tile.weight);
+    scatter.add(score_of(tile, moments.right), 0,
+                tile.weight * tile.weight * tile_count() / (tile_count() - size / 2.0));
+    add(noise, tile, moments_of(tile, 1), tile.weight * tile.weight * tile.variance * area / 2);
+  }
+  const auto inverse = slope.inverse();
+  if (!inverse || std::min(slope.left[0][0], slope.left[1][1]) < 1e-5 * std::max(slope.left[0][0], slope.left[1][1]))
+    return INFINITY;
+  const auto sandwiched = [&](const NormalEquations::Square& filling) {
+    NormalEquations::Square half{}, whole{};
+    for (int n = 0; n < size * size * size; ++n)
+      half[n / size / size][n % size] +=
+          (*inverse)[n / size / size][n / size % size] * filling[n / size % size][n % size];
+    for (int n = 0; n < size * size * size; ++n)
+      whole[n / size / size][n % size] +=
+          half[n / size / size][n / size % size] * (*inverse)[n / size % size][n % size];
+    return corner_uncertainty(model_, extent_, whole);
+  };
+  return std::max(sandwiched(scatter.left), sandwiched(noise.left));
+}
+
+double TileFit::residual_px() const {
+  double pull = 0, slope = 0;
+  for (const Tile& tile : tiles_) {
+    const Moments m = moments_of(tile, 0);
+    pull += tile.weight * std::hypot(m.right[0], m.right[1]);
+    slope += tile.weight * (m.left[0][0] + m.left[1][1]) / 2;
+  }
+  return slope > 0 ? layout_.to_frame[0] * pull / slope : INFINITY;
+}
+
+double TileFit::agreement() const {
+  double sum = 0;
+  for (const Tile& t : tiles_) sum += (t.sums.xx + t.sums.yy) / (t.energy * std::sqrt(t.sums.n));
+  return sum;
+}
+
+double TileFit::agreement_power() const {
+  double sum = 0;
+  for (const Tile& t : tiles_) sum += std::pow((t.sums.xx + t.sums.yy) / t.energy, 2) / t.sums.n;
+  return tiles_.empty() ? 0 : sum / tile_count();
+}
+
+}  // namespace voxelmill

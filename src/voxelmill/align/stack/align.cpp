@@ -1,0 +1,96 @@
+#include "voxelmill/align/stack/align.hpp"
+
+#include "voxelmill/align/stack/canvas.hpp"
+#include "voxelmill/align/stack/tracker.hpp"
+#include "voxelmill/core/fail.hpp"
+#include "voxelmill/core/job.hpp"
+#include "voxelmill/core/options.hpp"
+#include "voxelmill/device/queue.hpp"
+#include "voxelmill/features/frame.hpp"
+#include "voxelmill/stream/axes.hpp"
+#include "voxelmill/stream/evaluate.hpp"
+
+namespace voxelmill {
+
+void AlignOptions::describe(OptionList& list) {
+  registration.describe(list);
+  list.add("reference", reference,
+           "What to align to: first, previous, mean (an iterated template), a frame's index, or an image file");
+  list.add("axis", axis, "The letter of the axis to align along; T, or else the first, if not given");
+  list.add("channel", channel, "Estimate on this channel, counted from 0; on all together if not given").at_least(0);
+  list.add("projection", projection, {"mean", "max"}, "How planes and channels are merged for estimating");
+  list.add("fixed_pattern", fixed_pattern,
+           "Find a pattern fixed to the detector from the frames; by default if there is no flat and they show one");
+  list.add("canvas", canvas, {"keep", "crop", "expand"},
+           "Keep the reference's area, crop to what all frames cover, or expand to hold them all");
+  sampling.describe(list);
+  list.add("strict", strict, "Fail if any frame cannot be aligned");
+}
+
+AlignedStack align(const StagePtr& input, const AlignOptions& options, const Execution& execution) {
+  check_options(options);
+  const auto tracker = std::make_shared<Tracker>(input, options);
+  const Series& series = tracker->series();
+  Alignment outline{.axis = series.axis() < 0 ? 'I' : input->layout().axes[series.axis()],
+                    .frame_shape = series.frame_shape(),
+                    .canvas_shape = series.frame_shape()};
+  if (options.reference_frame.data)
+    outline.canvas_shape = single_frame(options.reference_frame, "reference")->layout().shape;
+
+  const auto measure = [tracker, outline, canvas = options.canvas, &execution] {
+    const Job job(execution);
+    if (!tracker->is_prepared()) {
+      Queue& queue = queue_for_frames(tracker->series().stage(), kRegisterSecondsPerPixel, execution);
+      tracker->prepare(queue, nested(execution, queue));
+    }
+    tracker->measure_all(execution);
+    Alignment alignment = outline;
+    for (int64_t i = 0; i < tracker->series().length(); ++i)
+      alignment.frames.push_back(tracker->result(tracker->queue(), i));
+    fit_canvas(alignment, canvas);
+    return alignment;
+  };
+  if (!tracker->is_independent() || options.canvas != Canvas::kKeep) {
+    const Alignment alignment = measure();
+    return {apply_alignment(input, alignment, options.sampling), [alignment] { return alignment; }};
+  }
+
+  FrameMatrices matrices{.cost_of_one = tracker->cost_of_one()};
+  matrices.set_up = [tracker](Queue& queue, const Execution& inner) {
+    tracker->prepare(queue, inner);
+    // Data that need not move is warped in one piece, so its frames are measured side by side first.
+    const Stage& origin = tracker->series().stage().origin();
+    const bool at_hand =
+        queue.on_cpu() ? dynamic_cast<const Source*>(&origin) == nullptr : origin.holder() == &queue.device();
+    if (at_hand) tracker->measure_all(inner);
+  };
+  matrices.matrix_of = [tracker](Queue& queue, const Shape& index, const Array& frame) {
+    const Series& own = tracker->series();
+    return tracker->result(queue, own.axis() < 0 ? 0 : index[own.axis()], own.is_plain() ? frame : Array()).matrix;
+  };
+  return {warp_each(input, std::move(matrices), options.sampling, outline.canvas_shape), measure};
+}
+
+std::pair<Image, Alignment> align(const Image& stack, const AlignOptions& options, const Execution& execution) {
+  const Job job(execution);
+  const AlignedStack aligned = align(stage_of(stack), options, execution);
+  Image image = evaluate(aligned.stage, execution);
+  return {std::move(image), aligned.alignment()};
+}
+
+StagePtr apply_alignment(StagePtr input, const Alignment& alignment, const Sampling& sampling) {
+  const Layout& layout = input->layout();
+  const std::vector<int> plane = spatial_axes(layout, 2, "warp");
+  const Shape shape{layout.shape[plane[0]], layout.shape[plane[1]]};
+  const int axis = aligned_axis(layout, layout.axis(alignment.axis) >= 0 ? std::string(1, alignment.axis) : "");
+  const int64_t length = axis < 0 ? 1 : layout.shape[axis];
+  require(length == std::ssize(alignment.frames) && shape == alignment.frame_shape,
+          "the transforms are for {} frames of {}, but the image has {} of {}", alignment.frames.size(),
+          to_text(alignment.frame_shape), length, to_text(shape));
+  const auto matrix_of = [alignment, axis](Queue&, const Shape& index, const Array&) {
+    return alignment.matrix(axis < 0 ? 0 : index[axis]);
+  };
+  return warp_each(std::move(input), {matrix_of}, sampling, alignment.canvas_shape);
+}
+
+}  // namespace voxelmill

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <vector>
+
+#include "voxelmill/core/array.hpp"
+#include "voxelmill/resample/merge.hpp"
+
+namespace voxelmill {
+
+class Queue;
+
+/// A neighbour of a pixel, with its weight in a sum. As in footprint.kernel.
+struct Tap {
+  int dz, dy, dx;
+  float weight;
+};
+using Taps = std::vector<Tap>;
+
+/// Merges one or more taps around each pixel, with clamped borders. The arrays are contiguous, of shape (n, z, y, x)
+/// and of one native type. The taps are in row-major order, and no two lie in one place.
+void merge_taps(Queue& queue, const Array& in, const Array& out, const Taps& taps, Merge merge);
+
+}  // namespace voxelmill

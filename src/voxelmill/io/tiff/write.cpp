@@ -1,0 +1,233 @@
+#include "voxelmill/io/tiff/write.hpp"
+
+#include <tiff.h>
+
+#include <algorithm>
+#include <cmath>
+#include <filesystem>
+#include <utility>
+
+#include "voxelmill/core/fail.hpp"
+#include "voxelmill/core/parallel.hpp"
+#include "voxelmill/io/bytes/bytes.hpp"
+#include "voxelmill/io/bytes/codecs.hpp"
+#include "voxelmill/io/bytes/raw.hpp"
+#include "voxelmill/io/header_fields.hpp"
+#include "voxelmill/io/tiff/series.hpp"
+
+namespace voxelmill {
+namespace {
+
+constexpr int64_t kStripBytes = 1 << 18;
+
+/// The last continued fraction of `value` whose terms fit 32 bits.
+std::string rational(double value) {
+  std::array<double, 2> top{0, 1}, bottom{1, 0};
+  for (double rest = value;;) {
+    const double whole = std::floor(rest), next_top = whole * top[1] + top[0],
+                 next_bottom = whole * bottom[1] + bottom[0];
+    if (std::max(next_top, next_bottom) > INT32_MAX) break;
+    top = {top[1], next_top};
+    bottom = {bottom[1], next_bottom};
+    if (rest == whole) break;
+    rest = 1 / (rest - whole);
+  }
+  return packed(static_cast<uint32_t>(top[1])) + packed(static_cast<uint32_t>(bottom[1]));
+}
+
+/// Replaces each sample by its difference from the pixel before, which TIFF calls predictor 2.
+template <class Word>
+std::string differences(std::string_view strip, int64_t row, int64_t samples) {
+  std::string result(strip);
+  const auto* in = reinterpret_cast<const Word*>(strip.data());
+  auto* out = reinterpret_cast<Word*>(result.data());
+  for (int64_t start = 0; start < static_cast<int64_t>(strip.size() / sizeof(Word)); start += row) {
+    for (int64_t i = start + samples; i < start + row; ++i) out[i] = static_cast<Word>(in[i] - in[i - samples]);
+  }
+  return result;
+}
+
+/// The first directory stands before the pixels and the others after them, as in ImageJ's own files.
+class TiffSink : public Sink {
+ public:
+  TiffSink(const std::string& path, const Layout& layout, const WriteOptions& options, std::string description)
+      : layout_(layout),
+        description_(std::move(description)),
+        software_(provenance(options)),
+        compression_(options.compression == Compression::kAuto ? Compression::kNone : options.compression),
+        file_(path, options.overwrite, compressed() ? 0 : layout.bytes()) {
+    const bool color = layout.ndim() >= 3 && layout.axes.back() == 'S' && layout.shape.back() > 1;
+    row_axis_ = layout.ndim() - (color ? 3 : 2);
+    height_ = layout.shape[row_axis_];
+    width_ = layout.shape[row_axis_ + 1];
+    samples_ = color ? layout.shape.back() : 1;
+    require(height_ <= UINT32_MAX && width_ <= UINT32_MAX && samples_ <= UINT16_MAX,
+            "{} cannot hold frames as large as those of {}; use .zarr", path, to_text(layout.shape));
+    row_bytes_ = width_ * samples_ * size_of(layout.dtype);
+    pages_ = layout.bytes() / (height_ * row_bytes_);
+    strip_rows_ = compressed() ? std::clamp<int64_t>(kStripBytes / row_bytes_, 1, height_) : height_;
+    strips_ = ceil_div(height_, strip_rows_);
+    const int64_t overhead = std::ssize(description_ + software_) + pages_ * (400 + 8 * samples_ + 120 * strips_);
+    big_ = layout.bytes() + (compressed() ? layout.bytes() / 64 : 0) + overhead > UINT32_MAX;
+    pixels_ = end_ = round_up(header_bytes() + std::ssize(directory(0, 0, false)), 64);
+    if (!compressed()) file_.will_reach(pixels_ + layout.bytes());
+  }
+
+  bool ordered() const override { return compressed(); }
+
+  Shape granule() const override {
+    if (!compressed()) return {};
+    Shape strip = layout_.shape;
+    std::fill_n(strip.begin(), row_axis_, 1);
+    strip[row_axis_] = strip_rows_;
+    return strip;
+  }
+
+  void write(const Box& box, const Array& tile) override {
+    if (!compressed()) return write_raw(file_, pixels_, layout_, box, tile);
+    const int64_t rows = box.size[row_axis_], per_page = ceil_div(rows, strip_rows_);
+    std::vector<std::string> strips(tile.bytes() / (rows * row_bytes_) * per_page);
+    parallel_for(std::ssize(strips), 1, [&](int64_t index, int64_t) {
+      const int64_t top = index % per_page * strip_rows_, first = index / per_page * rows + top;
+      strips[index] =
+          compress(bytes_of(tile).substr(first * row_bytes_, std::min(strip_rows_, rows - top) * row_bytes_));
+    });
+    for (const std::string& strip : strips) {
+      file_.write(end_, strip);
+      starts_.push_back(std::exchange(end_, end_ + std::ssize(strip)));
+    }
+  }
+
+  void commit() override {
+    if (!compressed()) end_ += layout_.bytes();
+    starts_.push_back(end_);
+    int64_t offset = round_up(end_, 2);
+    const std::string header = big_ ? std::string("II+\0\x08\0\0\0", 8) : std::string("II*\0", 4);
+    file_.write(0, header + word(header_bytes()) + directory(0, header_bytes(), true));
+    std::string batch;
+    for (int64_t page = 1; page < pages_; ++page) {
+      batch += directory(page, offset + std::ssize(batch), true);
+      if (batch.size() < 1 << 20 && page + 1 < pages_) continue;
+      file_.write(offset, batch);
+      offset += std::ssize(std::exchange(batch, ""));
+    }
+    file_.commit();
+  }
+
+ private:
+  struct Tag {
+    uint16_t code;
+    uint16_t type;
+    int64_t count;
+    std::string bytes;
+  };
+
+  bool compressed() const { return compression_ != Compression::kNone; }
+  bool predicted() const { return compressed() && is_integer(layout_.dtype) && size_of(layout_.dtype) <= 2; }
+  int64_t header_bytes() const { return big_ ? 16 : 8; }
+  std::string word(int64_t value) const { return big_ ? packed(value) : packed(static_cast<uint32_t>(value)); }
+
+  std::string compress(std::string_view strip) const {
+    const Codec codec = compression_ == Compression::kZstd ? Codec::kZstd : Codec::kZlib;
+    if (!predicted()) return encode(codec, strip);
+    const auto subtract = size_of(layout_.dtype) == 1 ? differences<uint8_t> : differences<uint16_t>;
+    return encode(codec, subtract(strip, width_ * samples_, samples_));
+  }
+
+  /// Until the pixels are `placed`, only the length of the result is true.
+  std::vector<Tag> tags(int64_t page, bool placed) const {
+    std::vector<Tag> list;
+    const auto shorts = [&](uint16_t code, int64_t value, int64_t count = 1) {
+      Tag& tag = list.emplace_back(Tag{code, TIFF_SHORT, count});
+      for (int64_t i = 0; i < count; ++i) tag.bytes += packed(static_cast<uint16_t>(value));
+    };
+    const auto length = [&](uint16_t code, int64_t value) {
+      list.push_back({code, TIFF_LONG, 1, packed(static_cast<uint32_t>(value))});
+    };
+    const auto text = [&](uint16_t code, const std::string& value) {
+      if (page == 0) list.push_back({code, TIFF_ASCII, std::ssize(value) + 1, value + '\0'});
+    };
+    const uint16_t offset_type = big_ ? TIFF_LONG8 : TIFF_LONG;
+    Tag offsets{TIFFTAG_STRIPOFFSETS, offset_type, strips_}, counts{TIFFTAG_STRIPBYTECOUNTS, offset_type, strips_};
+    for (int64_t strip = page * strips_; strip < (page + 1) * strips_; ++strip) {
+      const bool listed = placed && compressed();
+      offsets.bytes += word(listed ? starts_[strip] : pixels_ + page * height_ * row_bytes_);
+      counts.bytes += word(listed ? starts_[strip + 1] - starts_[strip] : height_ * row_bytes_);
+    }
+    const DType type = layout_.dtype;
+    const bool rgb = samples_ == 3 || samples_ == 4, imagej = description_.starts_with("ImageJ");
+    length(TIFFTAG_IMAGEWIDTH, width_);
+    length(TIFFTAG_IMAGELENGTH, height_);
+    shorts(TIFFTAG_BITSPERSAMPLE, 8 * int64_t{size_of(type)}, samples_);
+    shorts(TIFFTAG_COMPRESSION, !compressed()                        ? COMPRESSION_NONE
+                                : compression_ == Compression::kZstd ? COMPRESSION_ZSTD
+                                                                     : COMPRESSION_ADOBE_DEFLATE);
+    shorts(TIFFTAG_PHOTOMETRIC, rgb ? PHOTOMETRIC_RGB : PHOTOMETRIC_MINISBLACK);
+    text(TIFFTAG_IMAGEDESCRIPTION, description_);
+    list.push_back(offsets);
+    shorts(TIFFTAG_SAMPLESPERPIXEL, samples_);
+    length(TIFFTAG_ROWSPERSTRIP, strip_rows_);
+    list.push_back(counts);
+    for (const char axis : {'X', 'Y'}) {
+      if (!imagej || !layout_.voxel_size_um.contains(axis)) continue;
+      const uint16_t code = axis == 'X' ? TIFFTAG_XRESOLUTION : TIFFTAG_YRESOLUTION;
+      list.push_back({code, TIFF_RATIONAL, 1, rational(1 / layout_.voxel_size_um.at(axis))});
+    }
+    shorts(TIFFTAG_PLANARCONFIG, PLANARCONFIG_CONTIG);
+    shorts(TIFFTAG_RESOLUTIONUNIT, RESUNIT_NONE);
+    text(TIFFTAG_SOFTWARE, software_);
+    if (predicted()) shorts(TIFFTAG_PREDICTOR, PREDICTOR_HORIZONTAL);
+    if (const int64_t extra = samples_ - (rgb ? 3 : 1); extra > 0) shorts(TIFFTAG_EXTRASAMPLES, 0, extra);
+    shorts(TIFFTAG_SAMPLEFORMAT,
+           is_complex(type)          ? SAMPLEFORMAT_COMPLEXIEEEFP
+           : !is_integer(type)       ? SAMPLEFORMAT_IEEEFP
+           : name_of(type)[0] == 'u' ? SAMPLEFORMAT_UINT
+                                     : SAMPLEFORMAT_INT,
+           samples_);
+    return list;
+  }
+
+  /// A page's directory as it stands at `offset`, followed by the values that do not fit in it.
+  std::string directory(int64_t page, int64_t offset, bool placed) const {
+    const std::vector<Tag> list = tags(page, placed);
+    const int64_t size = big_ ? 8 : 4;
+    std::string table = big_ ? word(std::ssize(list)) : packed(static_cast<uint16_t>(list.size())), overflow;
+    const int64_t table_end = offset + std::ssize(table) + std::ssize(list) * (4 + 2 * size) + size;
+    for (const Tag& tag : list) {
+      std::string value = tag.bytes;
+      if (std::ssize(value) > size) {
+        value = word(table_end + std::ssize(overflow));
+        overflow += tag.bytes;
+        overflow.resize(round_up(std::ssize(overflow), 2));
+      }
+      value.resize(size);
+      table += packed(tag.code) + packed(tag.type) + word(tag.count) + value;
+    }
+    const int64_t next = page == 0 ? round_up(end_, 2) : table_end + std::ssize(overflow);
+    return table + word(page + 1 == pages_ ? 0 : next) + overflow;
+  }
+
+  Layout layout_;
+  std::string description_;
+  std::string software_;
+  Compression compression_;
+  PendingFile file_;
+  int row_axis_ = 0;
+  int64_t height_ = 0, width_ = 0, samples_ = 0, row_bytes_ = 0, pages_ = 0, strip_rows_ = 0, strips_ = 0;
+  bool big_ = false;
+  int64_t pixels_ = 0;  ///< The offset of the first.
+  int64_t end_ = 0;
+  std::vector<int64_t> starts_;  ///< Of each compressed strip.
+};
+
+}  // namespace
+
+std::unique_ptr<Sink> create_tiff(const std::string& path, const Layout& layout, const WriteOptions& options) {
+  require(layout.ndim() >= 2 && layout.bytes() > 0, "{} needs rows and columns, not the shape ({}); use .npy", path,
+          to_text(layout.shape));
+  const bool ome = lower_case(std::filesystem::path(path).filename().string()).find(".ome.") != std::string::npos;
+  return std::make_unique<TiffSink>(path, layout, options,
+                                    ome ? ome_description(path, layout, options) : plain_description(layout));
+}
+
+}  // namespace voxelmill

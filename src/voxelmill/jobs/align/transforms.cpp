@@ -1,0 +1,230 @@
+#include "voxelmill/jobs/align/transforms.hpp"
+
+#include <algorithm>
+#include <cctype>
+
+#include "voxelmill/core/fail.hpp"
+#include "voxelmill/core/text.hpp"
+#include "voxelmill/io/bytes/file.hpp"
+#include "voxelmill/io/text/json.hpp"
+#include "voxelmill/io/text/text_file.hpp"
+
+namespace voxelmill {
+namespace {
+
+using Json = nlohmann::json;
+
+constexpr int kVersion = 1;
+constexpr const char* kFormatName = "voxelmill-transforms";
+
+[[noreturn]] void refuse(const std::string& name, const std::string& reason) {
+  fail(ErrorCode::kFormat, "{} is no usable transforms file: {}", name, reason);
+}
+
+void check_version(double version, const std::string& name) {
+  if (version != kVersion)
+    refuse(name, fmt::format("its version is {}, and this Voxelmill reads {}; upgrade it", version, kVersion));
+}
+
+Alignment checked(Alignment alignment, const std::string& name) {
+  const auto is_size = [](const Shape& shape) {
+    return shape.size() == 2 && std::min(shape[0], shape[1]) > 0 && std::max(shape[0], shape[1]) < 1 << 30;
+  };
+  if (alignment.frames.empty()) refuse(name, "it has no frames");
+  if (!is_size(alignment.frame_shape) || !is_size(alignment.canvas_shape))
+    refuse(name, "a shape is not two positive whole numbers");
+  for (int64_t i = 0; i < std::ssize(alignment.frames); ++i) {
+    const Matrix matrix = alignment.matrix(i);
+    if (!matrix.is_finite() || !(std::abs(matrix.determinant()) > 0))
+      refuse(name, fmt::format("frame {} has no invertible 3x3 matrix", i));
+  }
+  return alignment;
+}
+
+double number_in(const Json& value) { return value.is_number() ? value.get<double>() : NAN; }
+double number_at(const Json& list, size_t index, size_t length) {
+  return list.is_array() && list.size() == length ? number_in(list[index]) : NAN;
+}
+
+Alignment from_json(std::string_view text, const std::string& name) {
+  const Json root = parse_json(text);
+  if (root.is_discarded()) refuse(name, "it is not whole JSON");
+  if (text_or(member(root, "format")) != kFormatName)
+    refuse(name, fmt::format("its \"format\" is not \"{}\"", kFormatName));
+  check_version(number_in(member(root, "version")), name);
+  Alignment alignment{.axis = text_or(member(root, "axis"), "I")[0],
+                      .frame_shape = shape_from(member(root, "frame_shape")),
+                      .canvas_shape = shape_from(member(root, "canvas_shape")),
+                      .origin = {number_at(member(root, "origin"), 0, 2), number_at(member(root, "origin"), 1, 2)}};
+  for (const Json& entry : member(root, "frames")) {
+    Registration& frame = alignment.frames.emplace_back();
+    const Json& rows = member(entry, "matrix");
+    for (int i = 0; i < 9; ++i)
+      frame.matrix[i] = rows.is_array() && rows.size() == 3 ? number_at(rows[i / 3], i % 3, 3) : NAN;
+    frame.ok = member(entry, "ok") == true;
+    frame.reason = text_or(member(entry, "reason"));
+    frame.method = text_or(member(entry, "method"), "none");
+    frame.inliers = static_cast<int>(std::fmin(std::fmax(number_in(member(entry, "inliers")), 0), 1e9));
+    frame.residual_px = number_in(member(entry, "residual_px"));
+    frame.uncertainty_px = number_in(member(entry, "uncertainty_px"));
+  }
+  return checked(std::move(alignment), name);
+}
+
+/// The cells of one line, without their quotes.
+std::vector<std::string> cells_of(std::string_view line, char separator) {
+  std::vector<std::string> cells(1);
+  bool quoted = false;
+  for (size_t i = 0; i < line.size(); ++i) {
+    if (line[i] == '"' && !(quoted && i + 1 < line.size() && line[i + 1] == '"' && ++i > 0)) {
+      quoted = !quoted;
+    } else if (line[i] == separator && !quoted) {
+      cells.emplace_back();
+    } else {
+      cells.back() += line[i];
+    }
+  }
+  for (std::string& cell : cells) cell = std::string(trim(cell));
+  return cells;
+}
+
+/// One line of a table, by the titles of its columns.
+struct Row {
+  std::string text(const std::string& title) const {
+    const auto column = static_cast<size_t>(std::find(titles.begin(), titles.end(), title) - titles.begin());
+    return column < std::min(titles.size(), cells.size()) ? cells[column] : "";
+  }
+  double number_or_nan(const std::string& title) const {
+    std::string cell = text(title);
+    std::replace(cell.begin(), cell.end(), ',', '.');
+    return parse_number(cell).value_or(NAN);
+  }
+  double number(const std::string& title) const {
+    const double value = number_or_nan(title);
+    if (!(std::abs(value) < 1e15)) refuse(name, fmt::format("line {} has no number under '{}'", line, title));
+    return value;
+  }
+  int64_t whole(const std::string& title) const {
+    return number(title) == std::floor(number(title)) ? static_cast<int64_t>(number(title)) : -1;
+  }
+
+  const std::string& name;
+  const std::vector<std::string>& titles;
+  std::vector<std::string> cells;
+  int line;
+};
+
+void add_row(Alignment& alignment, const Row& row) {
+  check_version(row.number("version"), row.name);
+  if (row.whole("frame") != std::ssize(alignment.frames)) {
+    refuse(row.name,
+           fmt::format("line {} should be frame {}; keep every row, in order", row.line, alignment.frames.size()));
+  }
+  Registration& frame = alignment.frames.emplace_back();
+  for (int i = 0; i < 9; ++i) frame.matrix[i] = row.number(fmt::format("m{}{}", i / 3, i % 3));
+  frame.ok = row.number("ok") != 0;
+  frame.reason = row.text("reason").substr(row.text("reason").starts_with('\'') ? 1 : 0);
+  frame.method = row.text("method").substr(row.text("method").starts_with('\'') ? 1 : 0);
+  frame.inliers = static_cast<int>(std::clamp<int64_t>(row.whole("inliers"), 0, INT32_MAX));
+  frame.residual_px = row.number_or_nan("residual_px");
+  frame.uncertainty_px = row.number_or_nan("uncertainty_px");
+  alignment.axis = row.text("axis")[0];
+  alignment.frame_shape = {row.whole("rows"), row.whole("columns")};
+  alignment.canvas_shape = {row.whole("canvas_rows"), row.whole("canvas_columns")};
+  alignment.origin = {row.number("origin_x"), row.number("origin_y")};
+}
+
+Alignment from_csv(std::string_view text, const std::string& name) {
+  Alignment alignment;
+  std::vector<std::string> titles;
+  char separator = ',';
+  int number = 1;
+  for (size_t start = 0; start < text.size(); ++number) {
+    const size_t end = std::min(text.find('\n', start), text.size());
+    const std::string_view line = trim(text.substr(start, end - start));
+    start = end + 1;
+    if (line.find_first_not_of(",;\t") == std::string_view::npos || line.starts_with('#') || line.starts_with("sep="))
+      continue;
+    if (titles.empty()) {
+      separator = line[std::min(line.find_first_of(",;\t"), line.size() - 1)];
+      titles = cells_of(line, separator);
+      for (std::string& title : titles)
+        std::transform(title.begin(), title.end(), title.begin(), [](unsigned char c) { return std::tolower(c); });
+    } else {
+      add_row(alignment, {name, titles, cells_of(line, separator), number});
+    }
+  }
+  return checked(std::move(alignment), name);
+}
+
+/// Quoted, on one line, and with an apostrophe first if a spreadsheet would take it for a formula.
+std::string text_cell(const std::string& text) {
+  std::string cell = text.find_first_of("=+-@'") == 0 ? "\"'" : "\"";
+  for (const char letter : printable(text)) cell.append(letter == '"' ? 2 : 1, letter);
+  return cell + "\"";
+}
+
+std::string number_cell(double value) { return std::isfinite(value) ? fmt::format("{}", value) : ""; }
+
+}  // namespace
+
+std::string to_json(const Alignment& alignment) {
+  std::string text = fmt::format(
+      "{{\n  \"format\": \"{}\",\n  \"version\": {},\n  \"axis\": {},\n  \"frame_shape\": {},\n  \"canvas_shape\": "
+      "{},\n  \"origin\": {},\n  \"frames\": [",
+      kFormatName, kVersion, Json(std::string(1, alignment.axis)).dump(-1, ' ', false, Json::error_handler_t::replace),
+      Json(alignment.frame_shape).dump(), Json(alignment.canvas_shape).dump(),
+      Json({alignment.origin.x, alignment.origin.y}).dump());
+  for (const Registration& frame : alignment.frames) {
+    const Matrix& m = frame.matrix;
+    const Json entry{{"matrix", {{m[0], m[1], m[2]}, {m[3], m[4], m[5]}, {m[6], m[7], m[8]}}},
+                     {"ok", frame.ok},
+                     {"reason", frame.reason},
+                     {"method", frame.method},
+                     {"inliers", frame.inliers},
+                     {"residual_px", frame.residual_px},
+                     {"uncertainty_px", frame.uncertainty_px}};
+    text += (&frame == alignment.frames.data() ? "\n    " : ",\n    ") +
+            entry.dump(-1, ' ', false, Json::error_handler_t::replace);
+  }
+  return text + "\n  ]\n}\n";
+}
+
+std::string to_csv(const Alignment& alignment) {
+  std::string text =
+      "frame,m00,m01,m02,m10,m11,m12,m20,m21,m22,ok,method,inliers,residual_px,uncertainty_px,reason,"
+      "axis,rows,columns,canvas_rows,canvas_columns,origin_x,origin_y,version\n";
+  for (size_t i = 0; i < alignment.frames.size(); ++i) {
+    const Registration& frame = alignment.frames[i];
+    text += std::to_string(i);
+    for (const double value : frame.matrix.values) text += "," + number_cell(value);
+    text += fmt::format(",{:d},{},{},{},{},{},{},{},{},{},{},{},{},{}\n", frame.ok, text_cell(frame.method),
+                        frame.inliers, number_cell(frame.residual_px), number_cell(frame.uncertainty_px),
+                        text_cell(frame.reason), text_cell({alignment.axis}), alignment.frame_shape[0],
+                        alignment.frame_shape[1], alignment.canvas_shape[0], alignment.canvas_shape[1],
+                        alignment.origin.x, alignment.origin.y, kVersion);
+  }
+  return text;
+}
+
+Alignment parse_transforms(std::string_view text, const std::string& name) {
+  return trim(text).starts_with('{') || trim(text).starts_with('[') ? from_json(text, name) : from_csv(text, name);
+}
+
+Alignment read_transforms(const std::string& path) { return parse_transforms(read_text(path), path); }
+
+std::string transforms_text(const std::string& path, const Alignment& alignment) {
+  const bool csv = path.ends_with(".csv") || path.ends_with(".CSV");
+  require(csv || path.ends_with(".json") || path.ends_with(".JSON"),
+          "transforms is {}; its name must end in .json or .csv", path);
+  return csv ? to_csv(alignment) : to_json(alignment);
+}
+
+void write_transforms(const std::string& path, const Alignment& alignment, bool overwrite) {
+  const std::string text = transforms_text(path, alignment);
+  PendingFile file(path, overwrite);
+  file.write(0, text);
+  file.commit();
+}
+
+}  // namespace voxelmill

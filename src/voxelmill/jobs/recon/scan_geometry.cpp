@@ -1,0 +1,155 @@
+#include "voxelmill/jobs/recon/scan_geometry.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <filesystem>
+
+#include "voxelmill/core/fail.hpp"
+#include "voxelmill/core/options.hpp"
+#include "voxelmill/core/text.hpp"
+#include "voxelmill/io/header_fields.hpp"
+#include "voxelmill/io/text/angles.hpp"
+#include "voxelmill/io/text/recipe.hpp"
+#include "voxelmill/io/text/text_file.hpp"
+#include "voxelmill/stream/axes.hpp"
+#include "voxelmill/tomo/geometry/angles.hpp"
+#include "voxelmill/tomo/geometry/frames.hpp"
+
+namespace voxelmill {
+namespace {
+
+int angle_sources(const ScanGeometry& options) {
+  return (options.angles.empty() ? 0 : 1) + (options.angles_deg.empty() ? 0 : 1) + (options.arc ? 1 : 0);
+}
+
+std::vector<double> angles_of(const ScanGeometry& options, const RawScan& scan) {
+  require(angle_sources(options) <= 1, "give only one of angles, angles_deg and arc");
+  require(options.arc || !options.include_end.value_or(false), "include_end is set, but there is no arc");
+  const int64_t views = scan.projections->layout().shape[0];
+  std::vector<double> angles = options.angles.empty() ? options.angles_deg : read_angles(options.angles);
+  const int64_t steps = options.include_end.value_or(false) ? std::max<int64_t>(views - 1, 1) : views;
+  for (int64_t view = 0; options.arc && view < views; ++view) {
+    angles.push_back(*options.arc * static_cast<double>(view) / static_cast<double>(steps));
+  }
+  const bool from_scan = angle_sources(options) == 0;
+  if (from_scan) angles = scan.angles;
+  require(!angles.empty(), "the scan has no angles; give a file of them with --angles, or an --arc such as 180");
+  require(std::ssize(angles) == views, "there are {} angles, but the scan has {} projections", angles.size(), views);
+
+  const bool told = options.angle_unit != "auto";
+  const std::string unit = told ? options.angle_unit : from_scan ? lower_case(trim(scan.angle_unit)) : "";
+  require(unit.empty() || unit.starts_with("rad") || unit.starts_with("deg") || unit == "°",
+          "the scan's angles are in '{}'; say with --angle-unit whether that is deg or rad", unit);
+  if (unit.starts_with("rad")) {
+    for (double& angle : angles) angle /= radians(1);
+  } else if (!told && look_like_radians(angles)) {
+    const auto [low, high] = std::minmax_element(angles.begin(), angles.end());
+    fail(ErrorCode::kArgument,
+         "the angles run only from {:.4g} to {:.4g}, which looks like radians; say which with --angle-unit rad or deg",
+         *low, *high);
+  }
+  return angles;
+}
+
+std::optional<double> detector_pixel_um(const Layout& layout) {
+  const auto pixel = layout.voxel_size_um.find(layout.axes.back());
+  return pixel == layout.voxel_size_um.end() ? std::nullopt : std::optional(pixel->second);
+}
+
+}  // namespace
+
+void ScanGeometry::describe(OptionList& list) {
+  list.add("geometry", geometry, "A TOML file with any of the options from angles to mask");
+  list.add("angles", angles, "A file with the angle of each view");
+  list.add("angles_deg", angles_deg, "The angle of each view, as a list");
+  list.add("arc", arc, "The degrees that even steps cover, starting at 0");
+  list.add("include_end", include_end, "The last view is at the arc's end, not a step before it");
+  list.add("angle_unit", angle_unit, "Overrides the file's; degrees if it names none").one_of({"auto", "deg", "rad"});
+  list.add("beam", beam, "Parallel without source_axis; else a fan for one row, and a cone for more")
+      .one_of({"auto", "parallel", "fan", "cone"});
+  list.add("center", center, "The bin onto which the axis projects; found if not given");
+  list.add("center_row", center_row, "The row that a cone's source faces; the middle if not given");
+  list.add("bin_size", bin_size, "The distance between bins; 1 if not given, or the file's if there is a unit")
+      .above(0);
+  list.add("source_axis", source_axis, "From the source to the axis").above(0);
+  list.add("axis_detector", axis_detector, "From the axis to the detector");
+  list.add("tilt_deg", tilt_deg, "The turn of a fan's detector within its plane");
+  list.add("unit", unit, "Of these lengths, such as mm or um. It sets the output's voxel size");
+  list.add("size", size, "The result's width, or its shape; as wide as the detector if not given")
+      .length({1, 2, 3})
+      .at_least(1);
+  list.add("pixel_size", pixel_size, "The side of a pixel; such that the field of view fits if not given").above(0);
+  list.add("mask", mask, "Set what lies outside the field of view to zero");
+}
+
+ScanGeometry ScanGeometry::completed() const {
+  ScanGeometry merged = *this, from_file, defaults;
+  if (geometry.empty()) return merged;
+  OptionList merged_list, file_list, default_list;
+  merged.describe(merged_list), from_file.describe(file_list), defaults.describe(default_list);
+  for (const Recipe::Entry& entry : parse_settings(read_text(geometry), geometry)) {
+    try {
+      require(entry.key != "geometry", "one geometry file cannot name another");
+      file_list.find(entry.key).set(entry.value);
+    } catch (const Error& error) {
+      fail(error.code(), "{}, line {}: {}", geometry, entry.line, error.what());
+    }
+  }
+  if (!from_file.angles.empty()) from_file.angles = std::filesystem::path(geometry).parent_path() / from_file.angles;
+  if (angle_sources(*this) > 0) {
+    from_file.angles.clear(), from_file.angles_deg.clear(), from_file.arc.reset(), from_file.include_end.reset();
+    from_file.angle_unit = defaults.angle_unit;
+  }
+  for (const Option& option : merged_list.all()) {
+    if (to_text(option.get()) == to_text(default_list.find(option.name).get()))
+      option.store(file_list.find(option.name).get());
+  }
+  return merged;
+}
+
+StagePtr ScanGeometry::scaled(const StagePtr& projections) const {
+  if (unit.empty()) return projections;
+  require(micrometres_in(unit) > 0, "unit is '{}'; it must be one of length, such as mm or um", unit);
+  const Layout& layout = projections->layout();
+  require(bin_size || detector_pixel_um(layout),
+          "unit is set, but neither bin_size nor the file gives the detector's pixel");
+  if (!bin_size) return projections;
+  const double pixel_um = *bin_size * micrometres_in(unit);
+  return relabel(projections, layout.ndim() == 3 ? "IYX" : "IX", {{'X', pixel_um}, {'Y', pixel_um}});
+}
+
+Geometry ScanGeometry::geometry_of(const RawScan& scan) const {
+  const Layout& layout = scan.projections->layout();
+  const auto side = [](int64_t length) { return static_cast<int>(std::min<int64_t>(length, INT32_MAX)); };
+  const int rows = side(tomo::rows_of(layout.shape));
+  const std::string shape = beam != "auto" ? beam : !source_axis ? "parallel" : rows == 1 ? "fan" : "cone";
+  require(shape == "parallel" || (source_axis && axis_detector), "a {} needs both source_axis and axis_detector",
+          shape);
+  Geometry result{
+      .beam = shape == "parallel" ? Beam::kParallel
+              : shape == "fan"    ? Beam::kFan
+                                  : Beam::kCone,
+      .angles_deg = angles_of(*this, scan),
+      .bins = side(layout.shape.back()),
+      .rows = shape == "cone" ? rows : 0,
+      .bin_size = bin_size.value_or(unit.empty() ? 1 : detector_pixel_um(layout).value_or(0) / micrometres_in(unit)),
+      .center = center,
+      .center_row = center_row,
+      .source_axis = source_axis.value_or(0),
+      .axis_detector = axis_detector.value_or(0),
+      .tilt_deg = tilt_deg.value_or(0)};
+  result.check();
+  return result;
+}
+
+GridOptions ScanGeometry::grid_of(const Geometry& scan) const {
+  // An axis that is only a little off centre should not cost a pixel size of exactly one bin.
+  const double detector = scan.bins / scan.bins_per_length(), field = 2 * scan.field_radius();
+  const double width = field > 1.1 * detector ? field : detector;
+  GridOptions grid{.size = size, .mask = mask.value_or(false)};
+  if (size.empty()) grid.size = {pixel_size ? std::llround(std::clamp(width / *pixel_size, 1.0, 1e9)) : scan.bins};
+  grid.pixel_size = pixel_size.value_or(width / static_cast<double>(grid.size.back()));
+  return grid;
+}
+
+}  // namespace voxelmill

@@ -1,0 +1,31 @@
+#pragma once
+// A table's pass over one tile, and which loops the CPU runs it with.
+
+#include "voxelmill/resample/axis_table.hpp"
+
+namespace voxelmill {
+
+/// The tile is seen as (outer, length, inner), and becomes (outer, count, inner).
+struct TilePass {
+  TilePass(const AxisPass& pass, const Box& in, const Box& out)
+      : table(pass.table),
+        origin(in.start[pass.axis]),
+        length(in.size[pass.axis]),
+        first(out.start[pass.axis]),
+        count(out.size[pass.axis]),
+        inner(element_count({in.size.begin() + pass.axis + 1, in.size.end()})) {}
+
+  const AxisTable& table;
+  int64_t origin, length;  ///< The input's positions.
+  int64_t first, count;    ///< The results.
+  int64_t inner;
+};
+
+void merge_on_cpu(const TilePass& pass, const Array& in, const Array& out);
+
+/// Whether few values follow the pass's axis, and its results lie close together.
+bool suits_columns(const TilePass& pass);
+/// Two passes along neighbouring axes, with nothing written to memory between them. `across` must suit columns.
+void merge_both_on_cpu(const TilePass& down, const TilePass& across, const Array& in, const Array& out);
+
+}  // namespace voxelmill

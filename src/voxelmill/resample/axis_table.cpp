@@ -1,0 +1,100 @@
+#include "voxelmill/resample/axis_table.hpp"
+
+#include <algorithm>
+
+#include "voxelmill/core/fail.hpp"
+#include "voxelmill/device/queue.hpp"
+#include "voxelmill/resample/axis_gpu.hpp"
+#include "voxelmill/stream/cast.hpp"
+#include "voxelmill/stream/step.hpp"
+
+namespace voxelmill {
+namespace {
+
+Layout merged_layout(Layout layout, const std::vector<AxisPass>& passes, DType dtype) {
+  layout.dtype = dtype;
+  for (const auto& [axis, table] : passes) {
+    layout.shape[axis] = std::ssize(table.starts);
+    if (layout.voxel_size_um.contains(layout.axes[axis]) && table.spacing > 0)
+      layout.voxel_size_um[layout.axes[axis]] *= table.spacing;
+    if (table.spacing == 0) {
+      layout.shape.erase(layout.shape.begin() + axis);
+      layout.axes.erase(axis, 1);
+    }
+  }
+  return layout;
+}
+
+class MergeAxes : public Step {
+ public:
+  MergeAxes(const StagePtr& input, std::vector<AxisPass> passes, DType dtype)
+      : Step("resample", input, merged_layout(input->layout(), passes, dtype)), passes_(std::move(passes)) {}
+
+ private:
+  /// The box that each pass reads, and then the result's, with its axis put back if that was dropped.
+  std::vector<Box> boxes_for(Box box) const {
+    if (passes_[0].table.spacing == 0) {
+      box.start.insert(box.start.begin() + passes_[0].axis, 0);
+      box.size.insert(box.size.begin() + passes_[0].axis, 1);
+    }
+    std::vector<Box> boxes(passes_.size() + 1, box);
+    for (size_t i = passes_.size(); i-- > 0; boxes[i] = box) {
+      const auto& [axis, table] = passes_[i];
+      const int64_t length = input()->layout().shape[axis];
+      box.set_range(axis, std::min<int64_t>(table.starts[box.start[axis]], length - 1),
+                    std::max<int64_t>(table.starts[box.end(axis) - 1] + table.taps, 1), length);
+    }
+    return boxes;
+  }
+
+  Box input_box(const Box& box) const override { return boxes_for(box)[0]; }
+
+  Cost own_cost(const Box& box) const override {
+    const std::vector<Box> boxes = boxes_for(box);
+    Cost cost;
+    for (size_t i = 0; i < passes_.size(); ++i) {
+      if (i > 0) cost.bytes += boxes[i].count() * size_of(DType::kF32);
+      cost.core_seconds += 5e-10 * static_cast<double>(boxes[i + 1].count() * passes_[i].table.taps);
+    }
+    return cost;
+  }
+
+  void set_up(Queue& queue, const Execution&) override {
+    if (!queue.on_cpu()) tables_ = upload_tables(queue, passes_);
+  }
+
+  void run(Queue& queue, const Tile& in, const Tile& out) const override {
+    const std::vector<Box> boxes = boxes_for(out.box);
+    Array source = in.data;
+    for (size_t i = 0; i < passes_.size(); ++i) {
+      const TilePass pass(passes_[i], boxes[i], boxes[i + 1]);
+      if (i + 2 == passes_.size() && passes_[i + 1].axis == passes_[i].axis + 1) {
+        const TilePass last(passes_[i + 1], boxes[i + 1], boxes[i + 2]);
+        if (queue.on_cpu() && suits_columns(last)) return merge_both_on_cpu(pass, last, source, out.data);
+        if (!queue.on_cpu() && suits_one_launch(pass, last))
+          return merge_both_on_gpu(queue, pass, last, std::span(tables_).last(2), source, out.data);
+      }
+      const DType held = pass.table.merge == Merge::kWeightedSum ? DType::kF32 : source.dtype();
+      const Array target = i + 1 == passes_.size() ? out.data : queue.empty(held, boxes[i + 1].size);
+      queue.on_cpu() ? merge_on_cpu(pass, source, target) : merge_on_gpu(queue, pass, tables_[i], source, target);
+      source = target;
+    }
+  }
+
+  std::vector<AxisPass> passes_;
+  std::vector<ResidentTable> tables_;
+};
+
+}  // namespace
+
+void require_mergeable(int64_t length, std::string_view operation) {
+  require(length > 0 && length <= kLongestMergedAxis, "{} cannot take an axis of length {}", operation, length);
+}
+
+StagePtr merge_axes(StagePtr input, std::vector<AxisPass> passes, DType dtype, std::string_view operation) {
+  if (passes.empty()) return input;
+  return std::make_shared<MergeAxes>(to_native(std::move(input), operation), std::move(passes),
+                                     is_native(dtype) ? dtype : DType::kF32);
+}
+
+}  // namespace voxelmill

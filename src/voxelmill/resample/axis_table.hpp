@@ -1,0 +1,38 @@
+#pragma once
+
+#include <vector>
+
+#include "voxelmill/resample/merge.hpp"
+#include "voxelmill/stream/stage.hpp"
+
+namespace voxelmill {
+
+/// Result i merges `taps` inputs from starts[i] on, clamped, under weights[i · taps + k]. Weights of 0 are passed over,
+/// and no start is below the one before.
+struct AxisTable {
+  Merge merge = Merge::kWeightedSum;
+  int64_t taps = 1;
+  double spacing = 1;  ///< Of the results, in inputs; 0 if the axis is dropped.
+  std::vector<int> starts;
+  std::vector<float> weights;
+};
+
+inline constexpr int64_t kLongestMergedAxis = (1 << 30) - 1;
+/// Throws unless a table can be made for an axis of this length. Call it first, as a table grows with the length.
+void require_mergeable(int64_t length, std::string_view operation);
+
+struct AxisPass {
+  int axis;
+  AxisTable table;
+};
+
+/// Applies each table along its own axis, one after another. The result has type `dtype` if that is native, and else
+/// float32; sums are rounded to it only at the end. A pass that drops its axis must be the only one.
+/// Without a pass, the input comes back as it is.
+StagePtr merge_axes(StagePtr input, std::vector<AxisPass> passes, DType dtype, std::string_view operation);
+
+/// The CPU's way with an axis that has few values after it, and whose results lie far apart. The arrays have shape
+/// (lines, positions, inner); `in` starts at position `origin`, and `out` at result `first`.
+void merge_lines(const AxisTable& table, const Array& in, int64_t origin, const Array& out, int64_t first);
+
+}  // namespace voxelmill

@@ -1,0 +1,101 @@
+#include "voxelmill/tomo/analytic/fbp.hpp"
+
+#include "voxelmill/core/fail.hpp"
+#include "voxelmill/core/options.hpp"
+#include "voxelmill/stream/cast.hpp"
+#include "voxelmill/stream/evaluate.hpp"
+#include "voxelmill/tomo/analytic/fbp_backprojector.hpp"
+#include "voxelmill/tomo/project/reconstruction.hpp"
+
+namespace voxelmill {
+namespace {
+
+using tomo::RampFilter;
+using tomo::Setup;
+using tomo::Slab;
+
+class FilteredBackprojection : public tomo::Reconstruction {
+ public:
+  FilteredBackprojection(const StagePtr& sinogram, const Setup& setup, const FbpOptions& options)
+      : Reconstruction("fbp", sinogram, setup, options.grid.mask), options_(options), span_(smear_span(setup)) {}
+
+ private:
+  void set_up(Queue& queue, const Execution&) override {
+    filter_ = std::make_unique<RampFilter>(queue, setup(), options_, span_);
+  }
+
+  Cost slab_cost(const Slab& slab) const override {
+    const int64_t values = slab.rows * setup().geometry.views() * span_.count;
+    // The CPU keeps a cone's filtered views in a second order too.
+    return {(setup().is_cone() ? 8 : 4) * values + RampFilter::scratch_bytes(setup(), options_, slab),
+            setup().pass_seconds(setup().is_cone() ? smeared_slices(slab) : slab.slices) / 3 +
+                5e-9 * static_cast<double>(values)};
+  }
+
+  void reconstruct(Queue& queue, const Slab& slab, const Array& sinogram, const Array& volume) const override {
+    smear(queue, setup(), slab, span_, filter_->apply(queue, slab, sinogram), volume);
+  }
+
+  FbpOptions options_;
+  tomo::Span span_;
+  std::unique_ptr<RampFilter> filter_;
+};
+
+class FbpTranspose : public Step {
+ public:
+  FbpTranspose(const StagePtr& gradient, const Setup& setup, FbpOptions options)
+      : Step("fbp_backward", cast(gradient, DType::kF32), setup.sinogram_layout(gradient->layout())),
+        setup_(setup),
+        options_(std::move(options)),
+        span_(smear_span(setup)) {}
+
+ private:
+  Box widen(const Box&) const override { return Box::whole(layout().shape); }
+  Box input_box(const Box&) const override { return Box::whole(input()->layout().shape); }
+  Cost own_cost(const Box&) const override {
+    const int64_t width = span_.count + static_cast<int64_t>((1 + 2 * options_.pad) * setup_.geometry.bins) + 2;
+    return {4 * setup_.rows * setup_.geometry.views() * width, 20 * setup_.pass_seconds(setup_.slices)};
+  }
+
+  void run(Queue& queue, const Tile& in, const Tile& out) const override {
+    const int64_t views = setup_.geometry.views();
+    const Array filtered = queue.empty(DType::kF32, {views, setup_.rows, span_.count});
+    smear_transposed(queue, setup_, span_, in.data, filtered);
+    RampFilter(queue, setup_, options_, span_, true)
+        .apply_transposed(queue, filtered, out.data.reshape({views, setup_.rows, setup_.geometry.bins}));
+  }
+
+  Setup setup_;
+  FbpOptions options_;
+  tomo::Span span_;
+};
+
+}  // namespace
+
+void FbpOptions::describe(OptionList& list) {
+  grid.describe(list);
+  list.add("filter", filter, {"ramp", "shepp-logan", "cosine", "hann"}, "From the sharpest to the smoothest");
+  list.add("pad", pad, "Detector widths over which each edge fades out, for a sample wider than the detector")
+      .at_least(0)
+      .at_most(4);
+}
+
+StagePtr fbp(const StagePtr& sinogram, const Geometry& geometry, const FbpOptions& options) {
+  check_options(options);
+  return std::make_shared<FilteredBackprojection>(
+      sinogram, Setup::of_sinogram(sinogram->layout(), geometry, options.grid), options);
+}
+
+Image fbp(const Image& sinogram, const Geometry& geometry, const FbpOptions& options, const Execution& execution) {
+  return evaluate(fbp(stage_of(sinogram), geometry, options), execution);
+}
+
+Image fbp_backward(const Image& gradient, const Geometry& geometry, const FbpOptions& options,
+                   const Execution& execution) {
+  check_options(options);
+  require(!options.grid.mask, "mask is set, but fbp_backward is the transpose of fbp without it");
+  const Setup setup = Setup::of_volume(gradient.layout(), geometry, options.grid.pixel_size);
+  return evaluate(std::make_shared<FbpTranspose>(stage_of(gradient), setup, options), execution);
+}
+
+}  // namespace voxelmill

@@ -1,0 +1,34 @@
+#pragma once
+
+#include "voxelmill/device/queue.hpp"
+#include "voxelmill/tomo/analytic/fbp.hpp"
+#include "voxelmill/tomo/geometry/scan_grid.hpp"
+
+namespace voxelmill::tomo {
+
+/// The bins that filtered views hold. They may reach past the detector, where a filtered view is not zero.
+struct Span {
+  int first = 0, count = 0;
+};
+
+/// Weights, pads and filters the rows of a sinogram, so that a plain backprojection of them is the image. The filter is
+/// a true convolution with the band-limited kernel: nothing wraps around, and the mean is right.
+class RampFilter {
+ public:
+  RampFilter(Queue& queue, const Setup& setup, const FbpOptions& options, Span span, bool transposed = false);
+  /// The most that a call needs besides its arguments and result.
+  static int64_t scratch_bytes(const Setup& setup, const FbpOptions& options, const Slab& slab);
+
+  /// From (views, rows, bins) to (views, rows, span).
+  Array apply(Queue& queue, const Slab& slab, const Array& sinogram) const;
+  /// The reverse way, for a filter made `transposed`.
+  void apply_transposed(Queue& queue, const Array& filtered, const Array& sinogram) const;
+
+ private:
+  Span span_;
+  int margin_;
+  float center_, center_row_, slant_;
+  Array view_weights_, bin_weights_, ray_weights_, response_;
+};
+
+}  // namespace voxelmill::tomo

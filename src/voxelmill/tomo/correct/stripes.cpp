@@ -1,0 +1,111 @@
+#include "voxelmill/tomo/correct/stripes.hpp"
+
+#include <bit>
+
+#include "voxelmill/core/options.hpp"
+#include "voxelmill/stream/cast.hpp"
+#include "voxelmill/stream/evaluate.hpp"
+#include "voxelmill/stream/step.hpp"
+#include "voxelmill/tomo/correct/stripes_simd.hpp"
+#include "voxelmill/tomo/geometry/frames.hpp"
+#include "voxelmill/tomo/pointwise.hpp"
+
+namespace voxelmill {
+namespace {
+
+struct DeadColumns : Pointwise {
+  static constexpr const char* kFile = "tomo/correct/dead_columns";
+#include "voxelmill/tomo/correct/dead_columns.kernel"
+};
+
+struct Responses : Pointwise {
+  static constexpr const char* kFile = "tomo/correct/stripes";
+#include "voxelmill/tomo/correct/stripes.kernel"
+};
+
+/// All sinograms are (views, rows, bins).
+void bridge_dead(Queue& queue, const Array& in, const Array& out) {
+  constexpr int64_t kRun = 16;
+  const int64_t views = in.shape(0), rows = in.shape(1), bins = in.shape(2), parts = ceil_div(views, kRun);
+  const Array measures = queue.empty(DType::kF32, {parts, rows, bins, 4}), dead = queue.empty(DType::kU8, {rows, bins});
+  FOR_EACH_POINT(queue, DeadColumns, measure_columns, {bins, rows, parts}, in, measures, views, rows, bins, kRun);
+  FOR_EACH_POINT(queue, DeadColumns, sum_measures, {rows * bins}, measures, rows * bins, parts);
+  FOR_EACH_POINT(queue, DeadColumns, flag_dead_columns, {bins, rows}, measures, dead, views, bins);
+  FOR_EACH_POINT(queue, DeadColumns, bridge_dead_columns, {bins, rows, views}, in, out, dead, rows, bins);
+}
+
+Array quantiles_of(Queue& queue, const Array& sinogram) {
+  // Every few views of a longer scan are plenty, and fit in any GPU's shared memory.
+  const int64_t stride = ceil_div(sinogram.shape(0), 4096), views = ceil_div(sinogram.shape(0), stride);
+  const int64_t rows = sinogram.shape(1), bins = sinogram.shape(2), pitch = stride * rows * bins;
+  Array quantiles = queue.empty(DType::kF32, {rows, KNOTS, bins});
+  if (queue.on_cpu()) {
+    for (int64_t row = 0; row < rows; ++row) {
+      tomo::column_quantiles(sinogram.data<float>() + row * bins, quantiles[row].data<float>(), views, bins, pitch,
+                             KNOTS);
+    }
+    return quantiles;
+  }
+  const auto padded = static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(views)));
+  queue.launch(queue.kernel("tomo/correct/quantiles", "sort_columns"), Grid::of_groups({bins, rows}, {256}),
+               {sinogram, quantiles, LocalBytes{4 * padded}, views, padded, pitch, bins, KNOTS});
+  return quantiles;
+}
+
+void equalise(Queue& queue, const Array& in, const Array& out, int radius) {
+  const int64_t views = in.shape(0), rows = in.shape(1), bins = in.shape(2);
+  const Array quantiles = quantiles_of(queue, in), excess = queue.empty(DType::kF32, quantiles.shape());
+  FOR_EACH_POINT(queue, Responses, compare_quantiles, {bins, KNOTS, rows}, quantiles, excess, bins, radius);
+  FOR_EACH_POINT(queue, Responses, temper_excess, {bins, rows}, excess, bins);
+  FOR_EACH_POINT(queue, Responses, subtract_excess, {bins, views, rows}, in, out, quantiles, excess, rows, bins);
+}
+
+class StripeRemoval : public Step {
+ public:
+  StripeRemoval(const StagePtr& floats, const StripeOptions& options)
+      : Step("remove_stripes", floats, floats->layout()), options_(options) {}
+
+ private:
+  Box widen(const Box& box) const override {
+    Box wide = box;
+    for (const int axis : {0, box.ndim() - 1}) wide.set_range(axis, 0, INT64_MAX, layout().shape[axis]);
+    return wide;
+  }
+
+  Cost own_cost(const Box& box) const override {
+    return {5 * box.count() + (8 * KNOTS + 32) * (box.count() / box.size[0]), 2e-8 * static_cast<double>(box.count())};
+  }
+
+  void run(Queue& queue, const Tile& in, const Tile& out) const override {
+    const Shape shape{in.box.size[0], tomo::rows_of(in.box.size), in.box.size.back()};
+    Array live = in.data.reshape(shape);
+    if (options_.dead) {
+      const Array bridged = queue.empty(DType::kF32, shape);
+      bridge_dead(queue, live, bridged);
+      live = bridged;
+    }
+    options_.radius > 0 ? equalise(queue, live, out.data.reshape(shape), options_.radius)
+                        : queue.copy(live, out.data.reshape(shape));
+  }
+
+  StripeOptions options_;
+};
+
+}  // namespace
+
+void StripeOptions::describe(OptionList& list) {
+  list.add("radius", radius, "The widest stripe to remove, in bins").at_least(0).at_most(32);
+  list.add("dead", dead, "Interpolate over columns that are stuck, flicker or respond wrongly");
+}
+
+StagePtr remove_stripes(StagePtr sinogram, const StripeOptions& options) {
+  check_options(options);
+  tomo::check_scan(sinogram->layout(), "remove_stripes");
+  return std::make_shared<StripeRemoval>(cast(std::move(sinogram), DType::kF32), options);
+}
+
+Image remove_stripes(const Image& sinogram, const StripeOptions& options, const Execution& execution) {
+  return evaluate(remove_stripes(stage_of(sinogram), options), execution);
+}
+
+}  // namespace voxelmill

@@ -1,0 +1,29 @@
+#pragma once
+
+#include "voxelmill/stream/stage.hpp"
+#include "voxelmill/tomo/geometry/geometry.hpp"
+
+namespace voxelmill {
+
+struct Center {
+  double center = 0;  ///< The bin onto which the axis projects.
+  /// From 0 to 1. It is low if another place fits nearly as well, or if noise leaves this one loose by half a bin.
+  double confidence = 0;
+};
+
+/// A confidence below this is warned of.
+constexpr double kDoubtfulCenter = 0.5;
+
+/// Whether the scan has rays that are opposite, or within a few steps of it, as find_center needs.
+bool has_opposite_views(const Geometry& geometry);
+
+/// Finds the axis as the mirror between opposite views of a sinogram of attenuation, by the correlation of their
+/// slopes. Over half a turn, the views at both ends are extrapolated to meet. A fan is resorted into parallel rays
+/// first. It searches the middle three quarters of the detector, or nearly all of it over a full turn. The rows of a
+/// parallel beam or a fan all count, and those of a cone near its middle plane. Only the views that are needed are
+/// read.
+Center find_center(const StagePtr& sinogram, const Geometry& geometry, const Execution& execution = {});
+/// For a parallel beam.
+Center find_center(const Image& sinogram, const std::vector<double>& angles_deg, const Execution& execution = {});
+
+}  // namespace voxelmill

@@ -1,0 +1,183 @@
+#include "voxelmill/tomo/project/projector.hpp"
+
+#include "voxelmill/tomo/geometry/angles.hpp"
+#include "voxelmill/tomo/pointwise.hpp"
+#include "voxelmill/tomo/project/projector_simd.hpp"
+
+namespace voxelmill::tomo {
+namespace {
+
+struct Packing : Pointwise {
+  static constexpr const char* kFile = "tomo/project/packing";
+#include "voxelmill/tomo/project/packing.kernel"
+};
+
+/// Up to this many rays for each slice, a thread a ray would leave most of a GPU idle.
+constexpr int64_t kFewRays = 32768;
+
+/// For each bin, and each row of a cone: a ray's length for one step, times the larger coefficient of its line.
+std::vector<float> ray_norms(const Setup& setup, const Slab& slab) {
+  const Geometry& geometry = setup.geometry;
+  const double nearness = setup.diverges() ? setup.pixel_size / geometry.source_axis : 0;
+  const double tilt = std::tan(radians(geometry.tilt_deg)), ratio = setup.bins_per_pixel();
+  const int64_t rows = setup.is_cone() ? slab.rows : 1;
+  std::vector<float> norms;
+  norms.reserve(geometry.bins * rows);
+  for (int bin = 0; bin < geometry.bins; ++bin) {
+    const double across = (bin - geometry.axis_bin()) * nearness, along = ratio + across * tilt;
+    for (int64_t row = slab.first_row; row < slab.first_row + rows; ++row) {
+      const double up = setup.is_cone() ? (static_cast<double>(row) - geometry.axis_row()) * nearness : 0;
+      norms.push_back(static_cast<float>(setup.pixel_size * std::sqrt(along * along + across * across + up * up)));
+    }
+  }
+  return norms;
+}
+
+/// Whether the rays that touch any 32×32 pixels are at most the 128 that backproject_tiles can stage.
+bool fits_tiles(const Setup& setup) {
+  // The most bins by which the places of two points differ, for each pixel between them.
+  const double gradient = setup.bins_per_pixel() / std::pow(1 - setup.depth_swing(), 2);
+  const double reach = setup.spread() * gradient / (1 - setup.depth_swing());
+  return 44 * gradient + 2 * std::ceil(reach) + 6 <= 128;
+}
+
+}  // namespace
+
+Projector::Projector(Queue& queue, const Setup& setup, const Slab& slab, const std::vector<int>& order)
+    : queue_(queue),
+      lattice_(setup.lattice(slab)),
+      is_cone_(setup.is_cone()),
+      fits_tiles_(fits_tiles(setup)),
+      scan_rays_(int64_t{setup.geometry.views()} * setup.geometry.bins),
+      host_views_(setup.view_table(order)),
+      order_(queue.upload(order)),
+      views_(queue.upload(host_views_)),
+      norms_(queue.upload(ray_norms(setup, slab))) {
+  lattice_.views = static_cast<int>(order.size());
+  const int64_t lanes = setup.lanes(queue), packs = is_cone_ ? 1 : ceil_div(slab.slices, lanes);
+  image_shape_ = {packs, setup.height, setup.width, is_cone_ ? slab.slices : lanes};
+  sinogram_shape_ = {packs, lattice_.views, lattice_.bins, is_cone_ ? slab.rows : lanes};
+  defines_ = {{"SPREAD", lattice_.spread}};
+  if (!is_cone_) defines_.insert(defines_.end(), {{"LANES", lanes}, {"FAN", setup.diverges()}});
+}
+
+void Projector::reorder(const Array& plain, const Array& packed, bool is_sinogram, int64_t first_view,
+                        bool packs) const {
+  const int64_t lines = packed.shape(1), width = packed.shape(2),
+                slices = is_sinogram ? lattice_.rows : lattice_.slices;
+  FOR_EACH_POINT(queue_, Packing, tomo_reorder, {width, lines, packed.shape(0)}, plain, packed,
+                 is_sinogram ? order_ : Array(), first_view, lines, width, packed.shape(3), slices,
+                 is_sinogram ? slices * width : width, is_sinogram ? width : lines * width, packs);
+}
+
+Array Projector::pack_image(const Array& image) const {
+  Array packed = new_image();
+  reorder(image, packed, false, 0, true);
+  return packed;
+}
+
+Array Projector::pack_sinogram(const Array& sinogram) const {
+  Array packed = new_sinogram();
+  reorder(sinogram, packed, true, 0, true);
+  return packed;
+}
+
+void Projector::unpack_image(const Array& packed, const Array& image) const { reorder(image, packed, false, 0, false); }
+
+void Projector::unpack_sinogram(const Array& packed, const Array& sinogram, int64_t first_view) const {
+  reorder(sinogram, packed, true, first_view, false);
+}
+
+Array Projector::transposed(const Array& image) const {
+  Array turned = new_image();
+  const int64_t lanes = image.shape(3);
+  FOR_EACH_POINT(queue_, Packing, tomo_transpose,
+                 {lattice_.height * lanes, ceil_div(lattice_.width, 8), image.shape(0)}, image, turned, lattice_.height,
+                 lattice_.width, lanes);
+  return turned;
+}
+
+bool Projector::has_level_rays(Views views) const {
+  for (int view = views.first; view < views.first + views.count; ++view) {
+    const float* v = &host_views_[4 * size_t{1} * view];
+    // Less than half a turn of directions: if both ends are clearly upright, on one side, all between are too.
+    const float first = -lattice_.center, last = first + static_cast<float>(lattice_.bins - 1);
+    const float side = std::copysign(0.99F, v[0] - first * v[2]);
+    for (const float s : {first, last}) {
+      if (side * (v[0] - s * v[2]) < std::abs(v[1] - s * v[3])) return true;
+    }
+  }
+  return false;
+}
+
+bool Projector::shares_rays(int view_count) const {
+  // Judged by the scan's share, not by this projector's, so that a tile of some views sums as the whole does.
+  return !queue_.on_cpu() && !is_cone_ && scan_rays_ * view_count <= kFewRays * lattice_.views;
+}
+
+Projector Projector::borrower() const {
+  Projector copy = *this;
+  copy.views_ = queue_.empty(views_.dtype(), views_.shape());
+  return copy;
+}
+
+void Projector::lend_views(Views views, const Projector& borrower) const {
+  const int64_t first = 4 * int64_t{views.first}, count = 4 * int64_t{views.count};
+  queue_.copy(views_.slice(0, first, first + count), borrower.views_.slice(0, 0, count));
+}
+
+void Projector::project(const Array& image, Views views, const Array& sinogram, const RayRule& rule) const {
+  const int64_t packs = image.shape(0), bins = lattice_.bins;
+  if (queue_.on_cpu()) {
+    const Array turned = !is_cone_ && has_level_rays(views) ? transposed(image) : Array();
+    const RayPass pass{lattice_,
+                       views_.data<float>(),
+                       norms_.data<float>(),
+                       views.first,
+                       views.count,
+                       image.data<float>(),
+                       turned.data<float>(),
+                       sinogram.data<float>(),
+                       rule.data.data<float>(),
+                       rule.misfit.data<float>(),
+                       rule.per_length};
+    return is_cone_ ? project_cone_on_cpu(pass) : project_slices_on_cpu(pass, packs);
+  }
+  const auto launch = [&](const char* name, const Grid& grid, const Array& turned) {
+    queue_.launch(queue_.kernel(is_cone_ ? "tomo/project/cone_projector" : "tomo/project/projector", name, defines_),
+                  grid,
+                  {image, turned, sinogram, rule.data, rule.misfit, views_, norms_, Bytes(lattice_), views.first,
+                   views.count, rule.per_length});
+  };
+  if (is_cone_) return launch("project_cone", Grid::cover({lattice_.rows, bins, views.count}, {32, 8}), {});
+  if (shares_rays(views.count)) {
+    return launch("project_shared_rays", Grid::of_groups({ceil_div(bins, 4), views.count, packs}, {256}), {});
+  }
+  launch("project_rays", Grid::of_groups({ceil_div(bins, 32), ceil_div(views.count, 8), packs}, {256}),
+         transposed(image));
+}
+
+void Projector::backproject(const Array& sinogram, Views views, const Array& image, const PixelRule& rule,
+                            const Array& masks) const {
+  const int64_t packs = image.shape(0), width = lattice_.width, height = lattice_.height;
+  if (queue_.on_cpu()) {
+    const PixelPass pass{lattice_,    views_.data<float>(),   norms_.data<float>(), views.first,
+                         views.count, sinogram.data<float>(), image.data<float>(),  masks.data<uint8_t>(),
+                         rule};
+    return is_cone_ ? backproject_cone_on_cpu(pass) : backproject_slices_on_cpu(pass, packs);
+  }
+  const auto launch = [&](const char* file, const char* name, const Grid& grid) {
+    queue_.launch(queue_.kernel(file, name, defines_), grid,
+                  {sinogram, image, masks, views_, norms_, Bytes(lattice_), views.first, views.count, Bytes(rule)});
+  };
+  if (is_cone_) {
+    launch("tomo/project/cone_projector", "backproject_cone", Grid::cover({lattice_.slices, width, height}, {32, 8}));
+  } else if (fits_tiles_ && views.count >= 4) {
+    launch("tomo/project/backprojector", "backproject_tiles",
+           Grid::of_groups({ceil_div(width, 32), ceil_div(height, 32), packs}, {256}));
+  } else {
+    launch("tomo/project/backprojector", "backproject_pixels", Grid::cover({width, height, packs}, {16, 16}));
+  }
+}
+
+}  // namespace voxelmill::tomo

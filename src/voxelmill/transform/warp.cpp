@@ -1,0 +1,170 @@
+#include "voxelmill/transform/warp.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "voxelmill/core/fail.hpp"
+#include "voxelmill/core/options.hpp"
+#include "voxelmill/stream/cast.hpp"
+#include "voxelmill/stream/evaluate.hpp"
+#include "voxelmill/stream/step.hpp"
+
+namespace voxelmill {
+namespace {
+
+Layout resized(Layout layout, const Shape& shape) {
+  std::copy(shape.begin(), shape.end(), layout.shape.end() - std::ssize(shape));
+  return layout;
+}
+
+/// Y and X are the last axes; `positions` says where each axis stands in the caller's own order.
+class WarpStep : public Step {
+ public:
+  WarpStep(const StagePtr& input, FrameMatrices matrices, const Sampling& sampling, const Shape& shape,
+           std::vector<int> positions)
+      : Step("warp", input, resized(input->layout(), shape)),
+        matrices_(std::move(matrices)),
+        sampling_(sampling),
+        positions_(std::move(positions)),
+        y_(layout().ndim() - 2) {}
+
+ private:
+  Box with_whole_frames(Box box, const Shape& shape) const {
+    for (const int axis : {y_, y_ + 1}) box.set_range(axis, 0, shape[axis], shape[axis]);
+    return box;
+  }
+  Box widen(const Box& box) const override { return with_whole_frames(box, layout().shape); }
+  Box input_box(const Box& box) const override { return with_whole_frames(box, input()->layout().shape); }
+
+  Cost own_cost(const Box& box) const override {
+    const bool spline = sampling_.interpolation == Interpolation::kSpline;
+    const auto frames = static_cast<double>(element_count({box.size.begin(), box.size.end() - 2}));
+    return {(spline ? 10 * input_box(box).count() : 0) + matrices_.cost_of_one.bytes,
+            (spline ? 5e-9 : 1.5e-9) * static_cast<double>(box.count()) + frames * matrices_.cost_of_one.core_seconds};
+  }
+
+  void set_up(Queue& queue, const Execution& execution) override {
+    if (matrices_.set_up) matrices_.set_up(queue, execution);
+  }
+
+  Shape index_of(const Box& box, int64_t frame) const {
+    Shape index(box.ndim(), 0);
+    for (int axis = y_ - 1; axis >= 0; frame /= box.size[axis--]) {
+      index[positions_[axis]] = box.start[axis] + frame % box.size[axis];
+    }
+    return index;
+  }
+
+  void run(Queue& queue, const Tile& in, const Tile& out) const override {
+    const Array to = out.data.reshape({-1, out.box.size[y_], out.box.size[y_ + 1]});
+    const Array from = in.data.reshape({to.shape(0), in.box.size[y_], in.box.size[y_ + 1]});
+    std::vector<Matrix> matrices(to.shape(0));
+    for (int64_t i = 0; i < to.shape(0); ++i) matrices[i] = matrices_.matrix_of(queue, index_of(out.box, i), from[i]);
+    for (int64_t first = 0, end = 1; first < to.shape(0); first = end++) {
+      while (end < to.shape(0) && matrices[end] == matrices[first]) ++end;
+      warp_frames(queue, from.slice(0, first, end), to.slice(0, first, end), matrices[first], sampling_);
+    }
+  }
+
+  FrameMatrices matrices_;
+  Sampling sampling_;
+  std::vector<int> positions_;
+  int y_;
+};
+
+/// The spacing of the result along X and Y under one matrix; 0 where it is unknown.
+Point spacing_under(const Matrix& matrix, const VoxelSize& before) {
+  if (!matrix.is_affine()) return {};
+  const Matrix m = matrix.normalized();
+  const auto along = [&](double dx, double dy) {
+    if ((dx != 0 && !before.contains('X')) || (dy != 0 && !before.contains('Y'))) return 0.0;
+    return std::hypot(dx == 0 ? 0 : dx * before.at('X'), dy == 0 ? 0 : dy * before.at('Y'));
+  };
+  return {along(m[0], m[3]), along(m[1], m[4])};
+}
+
+VoxelSize spacing_after(const std::vector<Matrix>& matrices, VoxelSize sizes) {
+  Point spacing = spacing_under(matrices.front(), sizes);
+  for (const Matrix& matrix : matrices) {
+    const Point other = spacing_under(matrix, sizes);
+    if (std::abs(other.x - spacing.x) + std::abs(other.y - spacing.y) > 1e-6 * (spacing.x + spacing.y)) spacing = {};
+  }
+  sizes['X'] = spacing.x;
+  sizes['Y'] = spacing.y;
+  std::erase_if(sizes, [](const auto& entry) { return entry.second == 0; });
+  return sizes;
+}
+
+}  // namespace
+
+void Sampling::describe(OptionList& list) {
+  list.add("interpolation", interpolation, {"nearest", "linear", "cubic", "spline"},
+           "How values between pixels are found; cubic is Keys's kernel and spline the cubic B-spline");
+  list.add("fill", fill, "The value outside the frame").allow_non_finite();
+  list.add("clamp", clamp, "Repeat the edge outside the frame, in place of the fill");
+}
+
+void WarpOptions::describe(OptionList& list) {
+  list.add("matrix", matrix, "M in result(p) = input(M p), on (x, y, 1): 2x3 or 3x3 by rows, or 3x3 for each frame");
+  sampling.describe(list);
+  list.add("shape", shape, "Rows and columns of the result; the input's if not given")
+      .length({2})
+      .at_least(1)
+      .below(1 << 30);
+}
+
+StagePtr warp_each(StagePtr input, FrameMatrices matrices, const Sampling& sampling, const Shape& shape) {
+  check_options(sampling);
+  const Layout layout = input->layout();
+  const std::vector<int> plane = spatial_axes(layout, 2, "warp");
+  const int64_t rows = layout.shape[plane[0]], columns = layout.shape[plane[1]];
+  require(std::max(rows, columns) < 1 << 30 && (shape.empty() || rows * columns > 0),
+          "warp cannot take frames of {}x{} pixels", rows, columns);
+  std::vector<int> positions;
+  for (int axis = 0; axis < layout.ndim(); ++axis) {
+    if (axis != plane[0] && axis != plane[1]) positions.push_back(axis);
+  }
+  return in_native_type(std::move(input), "warp", [&](StagePtr native) {
+    return with_axes_last(std::move(native), plane, [&](const StagePtr& ordered) {
+      return std::make_shared<WarpStep>(ordered, std::move(matrices), sampling, shape, positions);
+    });
+  });
+}
+
+StagePtr warp(StagePtr input, const WarpOptions& options) {
+  check_options(options);
+  require(!options.matrix.empty(), "matrix is missing; it must be 2x3 or 3x3");
+  const Layout layout = input->layout();
+  // Frames count in C order over every axis but rows, columns and colour samples.
+  Shape strides(layout.ndim(), 0);
+  int64_t frames = 1;
+  const std::vector<int> plane = spatial_axes(layout, 2, "warp");
+  for (int axis = layout.ndim() - 1; axis >= 0; --axis) {
+    if (axis == plane[0] || axis == plane[1] || layout.axes[axis] == 'S') continue;
+    strides[axis] = frames;
+    frames *= layout.shape[axis];
+  }
+  const int64_t count = std::ssize(options.matrix);
+  require(count == 6 || count == 9 || count == 9 * frames,
+          "matrix has {} values; it must be 2x3 or 3x3, or 3x3 for each of the {} frames", count, frames);
+  std::vector<Matrix> matrices(std::max<int64_t>(count / 9, 1));
+  for (int64_t i = 0; i < count; ++i) matrices[i / 9][static_cast<int>(i % 9)] = options.matrix[i];
+  for (const Matrix& matrix : matrices) {
+    require(!matrix.is_affine() || matrix[8] != 0, "matrix has a last row of zeros; for an affine one it is 0, 0, 1");
+  }
+
+  const VoxelSize spacing = spacing_after(matrices, layout.voxel_size_um);
+  const auto matrix_of = [matrices = std::move(matrices), strides](Queue&, const Shape& index, const Array&) {
+    int64_t frame = 0;
+    for (size_t axis = 0; axis < index.size(); ++axis) frame += index[axis] * strides[axis];
+    return matrices[matrices.size() == 1 ? 0 : frame];
+  };
+  StagePtr warped = warp_each(std::move(input), {matrix_of}, options.sampling, options.shape);
+  return spacing == layout.voxel_size_um ? warped : relabel(std::move(warped), layout.axes, spacing);
+}
+
+Image warp(const Image& image, const WarpOptions& options, const Execution& execution) {
+  return evaluate(warp(stage_of(image), options), execution);
+}
+
+}  // namespace voxelmill

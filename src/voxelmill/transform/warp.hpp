@@ -1,0 +1,63 @@
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include "voxelmill/stream/stage.hpp"
+#include "voxelmill/transform/matrix.hpp"
+
+namespace voxelmill {
+
+class OptionList;
+
+/// kCubic is Keys's kernel with a = -0.5. kSpline is the interpolating cubic B-spline.
+enum class Interpolation { kNearest, kLinear, kCubic, kSpline };
+
+/// How a frame is read between and beyond its pixels.
+///
+/// The frame covers its pixels' squares: from -0.5 up to, but not including, width - 0.5. Within that, taps past the
+/// edge repeat the edge pixel, so the fill never mixes with data. Outside it the result is `fill`, unless `clamp` is
+/// set.
+struct Sampling {
+  Interpolation interpolation = Interpolation::kLinear;
+  double fill = 0;
+  bool clamp = false;
+
+  void describe(OptionList& list);
+};
+
+struct WarpOptions {
+  /// 6 or 9 values by rows, or 9 for each frame.
+  std::vector<double> matrix;
+  Sampling sampling;
+  Shape shape;
+
+  void describe(OptionList& list);
+};
+
+/// result(p) = input(M p) on (x, y, 1), frame by frame, in the input's type. Positions are exact to 1e-5 pixels. A
+/// projective matrix fills wherever M p has not the sign, in its last element, that it has at the result's centre.
+/// The voxel size follows an affine matrix that scales; it is dropped if there is no one answer.
+StagePtr warp(StagePtr input, const WarpOptions& options);
+Image warp(const Image& image, const WarpOptions& options, const Execution& execution = {});
+
+/// Where warp_each gets its matrices.
+struct FrameMatrices {
+  /// `index` is the frame's along each axis of the input, with 0 for Y and X. `frame` is that frame, in a native type.
+  /// Called from several threads at once.
+  std::function<Matrix(Queue& queue, const Shape& index, const Array& frame)> matrix_of;
+  /// Optional: as Step::set_up.
+  std::function<void(Queue& queue, const Execution& execution)> set_up;
+  Cost cost_of_one;
+};
+
+/// Warps each frame by its own matrix. `shape` is (rows, columns), or empty for the input's. The voxel size is kept.
+StagePtr warp_each(StagePtr input, FrameMatrices matrices, const Sampling& sampling, const Shape& shape = {});
+
+/// As warp_frames with the spline, for coefficients that are known already. They have the margin of spline.hpp.
+void warp_coefficients(Queue& queue, const Array& coefficients, const Array& out, const Matrix& matrix, double fill);
+
+/// Warps contiguous frames of shape (n, y, x) and a native type into frames of the same type and any size.
+void warp_frames(Queue& queue, const Array& in, const Array& out, const Matrix& matrix, const Sampling& sampling);
+
+}  // namespace voxelmill

@@ -1,0 +1,81 @@
+// Warping on each backend.
+#include <algorithm>
+#include <cmath>
+
+#include "voxelmill/core/parallel.hpp"
+#include "voxelmill/device/queue.hpp"
+#include "voxelmill/transform/spline.hpp"
+#include "voxelmill/transform/warp_simd.hpp"
+
+namespace voxelmill {
+namespace {
+
+/// Whether every position of a result, and of the tiles that overhang it, fits 32.32 fixed point.
+bool fits_fixed_point(const Matrix& m, const Array& out) {
+  const auto width = static_cast<double>(out.shape(2) + 64), height = static_cast<double>(out.shape(1) + 64);
+  const auto reach = [&](int row) {
+    return std::abs(m[row]) * width + std::abs(m[row + 1]) * height + std::abs(m[row + 2]);
+  };
+  // Rounding a step to 2^-32 adds up along a row.
+  return m.is_affine() && std::max(reach(0), reach(3)) < 1e9 && std::max(width, height) < 1e5;
+}
+
+void warp_on_gpu(Queue& queue, const WarpJob& job) {
+  const bool fixed = fits_fixed_point(job.matrix, job.out), doubles = queue.device().info().has_double;
+  std::array<int64_t, 9> steps{};
+  std::array<float, 9> floats{};
+  for (int i = 0; i < 9; ++i) {
+    if (fixed) steps[i] = std::llround(std::ldexp(job.matrix[i], 32));
+    floats[i] = static_cast<float>(job.matrix[i]);
+  }
+  const Defines defines{{"IN", job.in.dtype()},
+                        {"OUT", job.out.dtype()},
+                        {"INTERPOLATION", static_cast<int>(job.sampling.interpolation)},
+                        {"FIXED_POINT", fixed}};
+  // Where a row of the result is steep in the input, each of its pixels reads a cache line of its own.
+  const int across = std::abs(job.matrix[3]) > 0.7 ? 8 : 32;
+  const Bytes matrix = fixed ? Bytes(steps) : doubles ? Bytes(job.matrix.values) : Bytes(floats);
+  for (int64_t first = 0; first < job.in.shape(0); first += Grid::kMostGroups) {
+    const int64_t end = std::min(first + Grid::kMostGroups, job.in.shape(0));
+    queue.launch(queue.kernel("transform/warp", "warp", defines),
+                 Grid::cover({job.out.shape(2), ceil_div(job.out.shape(1), 8), end - first}, {across, 256 / across}),
+                 {job.in.slice(0, first, end), job.out.slice(0, first, end), matrix, job.height, job.width,
+                  job.out.shape(1), job.out.shape(2), job.sampling.fill, job.sampling.clamp});
+  }
+}
+
+void run(Queue& queue, WarpJob job) {
+  const Array& out = job.out;
+  const Matrix matrix = job.matrix;
+  // Scaled so that the last element of M p is 1 at the centre, and positive on the side that is kept.
+  const double centre = matrix[6] * static_cast<double>(out.shape(2) - 1) / 2 +
+                        matrix[7] * static_cast<double>(out.shape(1) - 1) / 2 + matrix[8];
+  for (double& value : job.matrix.values) value /= centre == 0 ? 1 : centre;
+  if (!queue.on_cpu()) return warp_on_gpu(queue, job);
+  constexpr int64_t kBand = 32;
+  const int64_t height = out.shape(1), bands = ceil_div(height, kBand);
+  parallel_for(out.shape(0) * bands, ceil_div(1 << 15, kBand * out.shape(2)), [&](int64_t first, int64_t end) {
+    for (int64_t piece = first; piece < end; ++piece) {
+      const int64_t top = piece % bands * kBand;
+      warp_rows(job, piece / bands, top, std::min(top + kBand, height));
+    }
+  });
+}
+
+}  // namespace
+
+void warp_coefficients(Queue& queue, const Array& coefficients, const Array& out, const Matrix& matrix, double fill) {
+  run(queue, {coefficients,
+              out,
+              matrix,
+              {Interpolation::kSpline, fill},
+              coefficients.shape(1) - 2 * kSplineMargin,
+              coefficients.shape(2) - 2 * kSplineMargin});
+}
+
+void warp_frames(Queue& queue, const Array& in, const Array& out, const Matrix& matrix, const Sampling& sampling) {
+  const bool spline = sampling.interpolation == Interpolation::kSpline;
+  run(queue, {spline ? spline_coefficients(queue, in) : in, out, matrix, sampling, in.shape(1), in.shape(2)});
+}
+
+}  // namespace voxelmill
