@@ -17,6 +17,6 @@ struct LineSource {
 };
 
 /// `out` has shape (lines, results, inner), and starts at result `first`. Uses the job's threads.
-void merge_columns(const AxisTable& table, const LineSource& source, const Array& out, int64_t first);
+void resample_columns(const AxisTable& table, const LineSource& source, const Array& out, int64_t first);
 
 }  // namespace voxelmill

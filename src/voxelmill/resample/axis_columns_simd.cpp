@@ -106,7 +106,7 @@ void merge_strip(Merge merge, const Strip& strip, const LineSource& source, cons
   });
 }
 
-void merge_columns_loop(const AxisTable& table, const LineSource& source, const Array& out, int64_t first) {
+void resample_columns_loop(const AxisTable& table, const LineSource& source, const Array& out, int64_t first) {
   const int64_t count = out.shape(1), inner = out.shape(2), most = ceil_div(count, ceil_div(count * inner, 8192));
   const Array lines = out.reshape({-1, count * inner});
   for (int64_t i = 0; i < count; i += most) {
@@ -122,10 +122,10 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace voxelmill {
 
-HWY_EXPORT(merge_columns_loop);
+HWY_EXPORT(resample_columns_loop);
 
-void merge_columns(const AxisTable& table, const LineSource& source, const Array& out, int64_t first) {
-  HWY_DYNAMIC_DISPATCH(merge_columns_loop)(table, source, out, first);
+void resample_columns(const AxisTable& table, const LineSource& source, const Array& out, int64_t first) {
+  HWY_DYNAMIC_DISPATCH(resample_columns_loop)(table, source, out, first);
 }
 
 }  // namespace voxelmill

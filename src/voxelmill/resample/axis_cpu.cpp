@@ -11,11 +11,11 @@ namespace {
 
 /// An axis with more values than this after it has rows long enough to merge whole.
 constexpr int64_t kMostInner = 8;
-/// Beyond this, a vector of results reads so many vectors that merge_lines is quicker than merge_columns.
+/// Beyond this, a vector of results reads so many vectors that resample_lines is quicker than resample_columns.
 constexpr double kWidestColumnSpacing = 4;
 
 /// Values [left, left + width) of one of the outer · count rows of the result.
-void merge_row(const TilePass& pass, const Array& in, int64_t row, int64_t left, int64_t width, void* to, DType type) {
+void merge_row(const AxisTile& pass, const Array& in, int64_t row, int64_t left, int64_t width, void* to, DType type) {
   thread_local std::vector<WeightedRow> rows;
   rows.clear();
   const AxisTable& table = pass.table;
@@ -28,7 +28,7 @@ void merge_row(const TilePass& pass, const Array& in, int64_t row, int64_t left,
   merge_rows(table.merge, rows, in.dtype(), to, type, width);
 }
 
-void merge_planes(const TilePass& pass, const Array& in, const Array& out) {
+void merge_planes(const AxisTile& pass, const Array& in, const Array& out) {
   constexpr int64_t kStrip = 2048;
   const int64_t inner = pass.inner, strips = ceil_div(inner, kStrip);
   const int64_t grain = ceil_div(1 << 15, std::min(inner, kStrip) * pass.table.taps);
@@ -43,30 +43,30 @@ void merge_planes(const TilePass& pass, const Array& in, const Array& out) {
 
 }  // namespace
 
-bool suits_columns(const TilePass& pass) {
+bool suits_columns(const AxisTile& pass) {
   return pass.inner <= kMostInner && pass.table.spacing > 0 && pass.table.spacing <= kWidestColumnSpacing;
 }
 
-void merge_on_cpu(const TilePass& pass, const Array& in, const Array& out) {
+void resample_on_cpu(const AxisTile& pass, const Array& in, const Array& out) {
   if (pass.inner > kMostInner) return merge_planes(pass, in, out);
   const Array from = in.reshape({-1, pass.length, pass.inner}), to = out.reshape({-1, pass.count, pass.inner});
   if (suits_columns(pass)) {
     const auto read = [&](int64_t line, int64_t left, int64_t width, float* values) {
       load_row(in.data() + (line * pass.length * pass.inner + left) * size_of(in.dtype()), in.dtype(), values, width);
     };
-    return merge_columns(pass.table, {pass.origin, pass.length, read}, to, pass.first);
+    return resample_columns(pass.table, {pass.origin, pass.length, read}, to, pass.first);
   }
   parallel_for(to.shape(0), kMostLanes * ceil_div(1 << 11, pass.length * pass.inner), [&](int64_t top, int64_t bottom) {
-    merge_lines(pass.table, from.slice(0, top, bottom), pass.origin, to.slice(0, top, bottom), pass.first);
+    resample_lines(pass.table, from.slice(0, top, bottom), pass.origin, to.slice(0, top, bottom), pass.first);
   });
 }
 
-void merge_both_on_cpu(const TilePass& down, const TilePass& across, const Array& in, const Array& out) {
+void resample_two_axes_on_cpu(const AxisTile& down, const AxisTile& across, const Array& in, const Array& out) {
   const auto read = [&](int64_t line, int64_t left, int64_t width, float* values) {
     merge_row(down, in, line, left, width, values, DType::kF32);
   };
-  merge_columns(across.table, {across.origin, across.length, read}, out.reshape({-1, across.count, across.inner}),
-                across.first);
+  resample_columns(across.table, {across.origin, across.length, read}, out.reshape({-1, across.count, across.inner}),
+                   across.first);
 }
 
 }  // namespace voxelmill

@@ -6,8 +6,8 @@
 namespace voxelmill {
 
 /// The tile is seen as (outer, length, inner), and becomes (outer, count, inner).
-struct TilePass {
-  TilePass(const AxisPass& pass, const Box& in, const Box& out)
+struct AxisTile {
+  AxisTile(const AxisPass& pass, const Box& in, const Box& out)
       : table(pass.table),
         origin(in.start[pass.axis]),
         length(in.size[pass.axis]),
@@ -21,11 +21,11 @@ struct TilePass {
   int64_t inner;
 };
 
-void merge_on_cpu(const TilePass& pass, const Array& in, const Array& out);
+void resample_on_cpu(const AxisTile& pass, const Array& in, const Array& out);
 
 /// Whether few values follow the pass's axis, and its results lie close together.
-bool suits_columns(const TilePass& pass);
+bool suits_columns(const AxisTile& pass);
 /// Two passes along neighbouring axes, with nothing written to memory between them. `across` must suit columns.
-void merge_both_on_cpu(const TilePass& down, const TilePass& across, const Array& in, const Array& out);
+void resample_two_axes_on_cpu(const AxisTile& down, const AxisTile& across, const Array& in, const Array& out);
 
 }  // namespace voxelmill

@@ -36,7 +36,7 @@ void fold_taps(const AxisTable& table, int64_t first, int64_t end, int64_t from,
   }
 }
 
-void merge_lines_loop(const AxisTable& table, const Array& in, int64_t origin, const Array& out, int64_t first) {
+void resample_lines_loop(const AxisTable& table, const Array& in, int64_t origin, const Array& out, int64_t first) {
   const auto fold = std::array{fold_taps<Merge::kWeightedSum>, fold_taps<Merge::kMinimum>,
                                fold_taps<Merge::kMaximum>}[static_cast<size_t>(table.merge)];
   const int64_t length = in.shape(1), count = out.shape(1), inner = in.shape(2), most = kHeld / inner;
@@ -73,10 +73,10 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace voxelmill {
 
-HWY_EXPORT(merge_lines_loop);
+HWY_EXPORT(resample_lines_loop);
 
-void merge_lines(const AxisTable& table, const Array& in, int64_t origin, const Array& out, int64_t first) {
-  HWY_DYNAMIC_DISPATCH(merge_lines_loop)(table, in, origin, out, first);
+void resample_lines(const AxisTable& table, const Array& in, int64_t origin, const Array& out, int64_t first) {
+  HWY_DYNAMIC_DISPATCH(resample_lines_loop)(table, in, origin, out, first);
 }
 
 }  // namespace voxelmill

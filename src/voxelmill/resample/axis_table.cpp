@@ -11,7 +11,7 @@
 namespace voxelmill {
 namespace {
 
-Layout merged_layout(Layout layout, const std::vector<AxisPass>& passes, DType dtype) {
+Layout resampled_layout(Layout layout, const std::vector<AxisPass>& passes, DType dtype) {
   layout.dtype = dtype;
   for (const auto& [axis, table] : passes) {
     layout.shape[axis] = std::ssize(table.starts);
@@ -25,10 +25,10 @@ Layout merged_layout(Layout layout, const std::vector<AxisPass>& passes, DType d
   return layout;
 }
 
-class MergeAxes : public Step {
+class ResampleAxes : public Step {
  public:
-  MergeAxes(const StagePtr& input, std::vector<AxisPass> passes, DType dtype)
-      : Step("resample", input, merged_layout(input->layout(), passes, dtype)), passes_(std::move(passes)) {}
+  ResampleAxes(const StagePtr& input, std::vector<AxisPass> passes, DType dtype)
+      : Step("resample", input, resampled_layout(input->layout(), passes, dtype)), passes_(std::move(passes)) {}
 
  private:
   /// The box that each pass reads, and then the result's, with its axis put back if that was dropped.
@@ -67,16 +67,16 @@ class MergeAxes : public Step {
     const std::vector<Box> boxes = boxes_for(out.box);
     Array source = in.data;
     for (size_t i = 0; i < passes_.size(); ++i) {
-      const TilePass pass(passes_[i], boxes[i], boxes[i + 1]);
+      const AxisTile pass(passes_[i], boxes[i], boxes[i + 1]);
       if (i + 2 == passes_.size() && passes_[i + 1].axis == passes_[i].axis + 1) {
-        const TilePass last(passes_[i + 1], boxes[i + 1], boxes[i + 2]);
-        if (queue.on_cpu() && suits_columns(last)) return merge_both_on_cpu(pass, last, source, out.data);
+        const AxisTile last(passes_[i + 1], boxes[i + 1], boxes[i + 2]);
+        if (queue.on_cpu() && suits_columns(last)) return resample_two_axes_on_cpu(pass, last, source, out.data);
         if (!queue.on_cpu() && suits_one_launch(pass, last))
-          return merge_both_on_gpu(queue, pass, last, std::span(tables_).last(2), source, out.data);
+          return resample_two_axes_on_gpu(queue, pass, last, std::span(tables_).last(2), source, out.data);
       }
       const DType held = pass.table.merge == Merge::kWeightedSum ? DType::kF32 : source.dtype();
       const Array target = i + 1 == passes_.size() ? out.data : queue.empty(held, boxes[i + 1].size);
-      queue.on_cpu() ? merge_on_cpu(pass, source, target) : merge_on_gpu(queue, pass, tables_[i], source, target);
+      queue.on_cpu() ? resample_on_cpu(pass, source, target) : resample_on_gpu(queue, pass, tables_[i], source, target);
       source = target;
     }
   }
@@ -87,14 +87,14 @@ class MergeAxes : public Step {
 
 }  // namespace
 
-void require_mergeable(int64_t length, std::string_view operation) {
-  require(length > 0 && length <= kLongestMergedAxis, "{} cannot take an axis of length {}", operation, length);
+void require_table_fits(int64_t length, std::string_view operation) {
+  require(length > 0 && length <= kLongestTableAxis, "{} cannot take an axis of length {}", operation, length);
 }
 
-StagePtr merge_axes(StagePtr input, std::vector<AxisPass> passes, DType dtype, std::string_view operation) {
+StagePtr resample_axes(StagePtr input, std::vector<AxisPass> passes, DType dtype, std::string_view operation) {
   if (passes.empty()) return input;
-  return std::make_shared<MergeAxes>(to_native(std::move(input), operation), std::move(passes),
-                                     is_native(dtype) ? dtype : DType::kF32);
+  return std::make_shared<ResampleAxes>(to_native(std::move(input), operation), std::move(passes),
+                                        is_native(dtype) ? dtype : DType::kF32);
 }
 
 }  // namespace voxelmill

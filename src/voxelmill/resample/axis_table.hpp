@@ -17,9 +17,9 @@ struct AxisTable {
   std::vector<float> weights;
 };
 
-inline constexpr int64_t kLongestMergedAxis = (1 << 30) - 1;
+inline constexpr int64_t kLongestTableAxis = (1 << 30) - 1;
 /// Throws unless a table can be made for an axis of this length. Call it first, as a table grows with the length.
-void require_mergeable(int64_t length, std::string_view operation);
+void require_table_fits(int64_t length, std::string_view operation);
 
 struct AxisPass {
   int axis;
@@ -29,10 +29,10 @@ struct AxisPass {
 /// Applies each table along its own axis, one after another. The result has type `dtype` if that is native, and else
 /// float32; sums are rounded to it only at the end. A pass that drops its axis must be the only one.
 /// Without a pass, the input comes back as it is.
-StagePtr merge_axes(StagePtr input, std::vector<AxisPass> passes, DType dtype, std::string_view operation);
+StagePtr resample_axes(StagePtr input, std::vector<AxisPass> passes, DType dtype, std::string_view operation);
 
 /// The CPU's way with an axis that has few values after it, and whose results lie far apart. The arrays have shape
 /// (lines, positions, inner); `in` starts at position `origin`, and `out` at result `first`.
-void merge_lines(const AxisTable& table, const Array& in, int64_t origin, const Array& out, int64_t first);
+void resample_lines(const AxisTable& table, const Array& in, int64_t origin, const Array& out, int64_t first);
 
 }  // namespace voxelmill

@@ -14,7 +14,7 @@ namespace voxelmill {
 namespace {
 
 AxisTable block_table(int64_t length, int64_t factor, Reduction method, std::string_view operation) {
-  require_mergeable(length, operation);
+  require_table_fits(length, operation);
   AxisTable table{.merge = method == Reduction::kMinimum   ? Merge::kMinimum
                            : method == Reduction::kMaximum ? Merge::kMaximum
                                                            : Merge::kWeightedSum,
@@ -27,7 +27,7 @@ AxisTable block_table(int64_t length, int64_t factor, Reduction method, std::str
 }
 
 AxisTable resize_table(int64_t length, int64_t count, const ResizeOptions& options) {
-  require_mergeable(length, "resize");
+  require_table_fits(length, "resize");
   AxisTable table{.spacing = static_cast<double>(length) / static_cast<double>(count)};
   const bool cubic = options.interpolation == ResizeFilter::kCubic;
   const double width = options.antialias ? std::max(table.spacing, 1.0) : 1, reach = width * (cubic ? 2 : 1);
@@ -72,7 +72,8 @@ StagePtr take_nearest(StagePtr input, int axis, int64_t count) {
   const int64_t length = layout.shape[axis];
   if (layout.voxel_size_um.contains(layout.axes[axis]))
     layout.voxel_size_um[layout.axes[axis]] *= static_cast<double>(length) / static_cast<double>(count);
-  return relabel(take(std::move(input), axis, nearest_indices(length, count)), layout.axes, layout.voxel_size_um);
+  return relabel(select_along(std::move(input), axis, nearest_indices(length, count)), layout.axes,
+                 layout.voxel_size_um);
 }
 
 const std::vector<std::string> kReductions{"mean", "sum", "min", "max"};
@@ -112,13 +113,13 @@ StagePtr resize(StagePtr input, const ResizeOptions& options) {
     if (length == count) continue;
     if (options.interpolation != ResizeFilter::kNearest) {
       passes.push_back({axes[i], resize_table(length, count, options)});
-    } else if (is_native(dtype) && length <= kLongestMergedAxis) {
+    } else if (is_native(dtype) && length <= kLongestTableAxis) {
       passes.push_back({axes[i], nearest_table(length, count)});
     } else {
       input = take_nearest(std::move(input), axes[i], count);
     }
   }
-  return cast(merge_axes(std::move(input), std::move(passes), dtype, "resize"), dtype);
+  return cast(resample_axes(std::move(input), std::move(passes), dtype, "resize"), dtype);
 }
 
 StagePtr bin(StagePtr input, const BinOptions& options) {
@@ -132,7 +133,7 @@ StagePtr bin(StagePtr input, const BinOptions& options) {
     require(factor <= length, "factor is {}, but axis {} has only {}", factor, input->layout().axes[axes[i]], length);
     if (factor > 1) passes.push_back({axes[i], block_table(length, factor, options.method, "bin")});
   }
-  return cast(merge_axes(std::move(input), std::move(passes), dtype, "bin"), dtype);
+  return cast(resample_axes(std::move(input), std::move(passes), dtype, "bin"), dtype);
 }
 
 StagePtr reduce(StagePtr input, const ReduceOptions& options) {
@@ -146,7 +147,7 @@ StagePtr reduce(StagePtr input, const ReduceOptions& options) {
   const DType dtype = table.merge == Merge::kWeightedSum ? DType::kF32 : layout.dtype;
   std::vector<AxisPass> passes;
   passes.push_back({axis, std::move(table)});
-  return cast(merge_axes(std::move(input), std::move(passes), dtype, "reduce"), dtype);
+  return cast(resample_axes(std::move(input), std::move(passes), dtype, "reduce"), dtype);
 }
 
 }  // namespace voxelmill

@@ -56,7 +56,7 @@ class Take : public Step {
   void run(Queue& queue, const Tile& in, const Tile& out) const override {
     Shape own(indices_.begin() + out.box.start[axis_], indices_.begin() + out.box.end(axis_));
     for (int64_t& index : own) index -= index < 0 ? 0 : in.box.start[axis_];
-    take(queue, in.data, out.data, axis_, own, fill_);
+    select_along(queue, in.data, out.data, axis_, own, fill_);
   }
 
   int axis_;
@@ -66,7 +66,7 @@ class Take : public Step {
 
 }  // namespace
 
-void take(Queue& queue, const Array& in, const Array& out, int axis, const Shape& indices, double fill) {
+void select_along(Queue& queue, const Array& in, const Array& out, int axis, const Shape& indices, double fill) {
   // Each run that counts up, counts down or stands still is one strided copy.
   for (int64_t first = 0, end = 1; first < std::ssize(indices); first = end++) {
     const int64_t index = indices[first];
@@ -93,7 +93,7 @@ void take(Queue& queue, const Array& in, const Array& out, int axis, const Shape
   }
 }
 
-StagePtr take(StagePtr input, int axis, Shape indices, double fill) {
+StagePtr select_along(StagePtr input, int axis, Shape indices, double fill) {
   if (std::ssize(indices) == input->layout().shape[axis] && indices == counting(0, std::ssize(indices))) return input;
   return std::make_shared<Take>(input, axis, std::move(indices), fill);
 }
@@ -160,7 +160,7 @@ StagePtr flip(StagePtr input, const FlipOptions& options) {
     const int axis = axis_named(input->layout(), letter, "along");
     Shape indices = counting(0, input->layout().shape[axis]);
     std::reverse(indices.begin(), indices.end());
-    input = take(std::move(input), axis, std::move(indices));
+    input = select_along(std::move(input), axis, std::move(indices));
   }
   return input;
 }
@@ -175,7 +175,7 @@ StagePtr crop(StagePtr input, const CropOptions& options) {
                   count = options.shape.empty() ? room : options.shape[i];
     require(count > 0 && count <= room, "start {} and shape {} do not fit the {} along axis {}", options.start[i],
             count, input->layout().shape[axes[i]], input->layout().axes[axes[i]]);
-    input = take(std::move(input), axes[i], counting(options.start[i], count));
+    input = select_along(std::move(input), axes[i], counting(options.start[i], count));
   }
   return input;
 }
@@ -188,7 +188,7 @@ StagePtr pad(StagePtr input, const PadOptions& options) {
   for (size_t i = 0; i < axes.size(); ++i) {
     Shape indices = padded_indices(input->layout().shape[axes[i]], before[i % before.size()], after[i % after.size()],
                                    options.mode);
-    input = take(std::move(input), axes[i], std::move(indices), options.fill);
+    input = select_along(std::move(input), axes[i], std::move(indices), options.fill);
   }
   return input;
 }
@@ -202,7 +202,7 @@ StagePtr swap_channels(StagePtr input, const SwapChannelsOptions& options) {
   for (const int64_t index : indices)
     require(index < samples, "order names sample {}, but the image has {}", index, samples);
   for (int64_t sample = std::ssize(indices); sample < samples; ++sample) indices.push_back(sample);
-  return take(std::move(input), axis, std::move(indices));
+  return select_along(std::move(input), axis, std::move(indices));
 }
 
 }  // namespace voxelmill

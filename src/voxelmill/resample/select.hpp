@@ -44,9 +44,9 @@ StagePtr pad(StagePtr input, const PadOptions& options);
 StagePtr swap_channels(StagePtr input, const SwapChannelsOptions& options);
 
 /// Position i along `axis` of the result is position indices[i] of the input, or `fill` where that is -1.
-StagePtr take(StagePtr input, int axis, Shape indices, double fill = 0);
+StagePtr select_along(StagePtr input, int axis, Shape indices, double fill = 0);
 /// The same for an array on the queue's device, into another.
-void take(Queue& queue, const Array& in, const Array& out, int axis, const Shape& indices, double fill = 0);
+void select_along(Queue& queue, const Array& in, const Array& out, int axis, const Shape& indices, double fill = 0);
 /// The indices that pad an axis of `length`.
 Shape padded_indices(int64_t length, int64_t before, int64_t after, PadMode mode);
 

@@ -26,7 +26,7 @@ Array taken(Queue& queue, const Array& in, int axis, const Shape& indices) {
   Shape shape = in.shape();
   shape[axis] = std::ssize(indices);
   Array out = queue.empty(in.dtype(), shape);
-  take(queue, in, out, axis, indices);
+  select_along(queue, in, out, axis, indices);
   return out;
 }
 

@@ -22,8 +22,8 @@ class RowMerger {
         scratch_(Array::empty(dtype_of<T>(), {3 * pitch_})) {}
 
   /// Rows [top, bottom) of a plane of `height`, which are at most kGroup.
-  void merge_group(const T* in, T* out, int64_t height, int64_t top, int64_t bottom, const Taps& down,
-                   const std::vector<Taps>& across) {
+  void merge_group(const T* in, T* out, int64_t height, int64_t top, int64_t bottom, const Footprint& down,
+                   const std::vector<Footprint>& across) {
     const auto add_row = [&](int64_t y) { rows_.push_back({in + std::clamp<int64_t>(y, 0, height - 1) * width_, 1}); };
     const bool shares = std::ssize(down) > kGroup && down.back().dy - down.front().dy + 1 == std::ssize(down);
     const int64_t shared_first = bottom - 1 + down.front().dy, shared_last = top + down.back().dy;
@@ -33,7 +33,7 @@ class RowMerger {
     }
     for (int64_t y = top; y < bottom; ++y) {
       if (shares) rows_.push_back({line(2), 1});
-      for (const Tap& tap : down) {
+      for (const Neighbour& tap : down) {
         if (!shares || y + tap.dy < shared_first || y + tap.dy > shared_last) add_row(y + tap.dy);
       }
       merge_into(line(0));
@@ -52,12 +52,12 @@ class RowMerger {
   }
 
   /// From line 0, back and forth between it and line 1.
-  void merge_across(const std::vector<Taps>& across, T* out) {
+  void merge_across(const std::vector<Footprint>& across, T* out) {
     for (size_t i = 0; i < across.size(); ++i) {
       T* from = line(i % 2);
       std::fill_n(from - margin_, margin_, from[0]);
       std::fill_n(from + width_, margin_, from[width_ - 1]);
-      for (const Tap& tap : across[i]) rows_.push_back({from + tap.dx, 1});
+      for (const Neighbour& tap : across[i]) rows_.push_back({from + tap.dx, 1});
       merge_into(i + 1 == across.size() ? out : line(1 - i % 2));
     }
   }
@@ -70,12 +70,12 @@ class RowMerger {
 
 }  // namespace
 
-void extreme_by_rows(const Array& in, const Array& out, const Taps& down, const std::vector<Taps>& across,
+void extreme_by_rows(const Array& in, const Array& out, const Footprint& down, const std::vector<Footprint>& across,
                      Merge merge) {
   const int64_t height = in.shape(2), width = in.shape(3), groups = ceil_div(height, kGroup);
   int reach = 0;
-  for (const Taps& taps : across) {
-    for (const Tap& tap : taps) reach = std::max(reach, std::abs(tap.dx));
+  for (const Footprint& taps : across) {
+    for (const Neighbour& tap : taps) reach = std::max(reach, std::abs(tap.dx));
   }
   with_native_type(in.dtype(), [&]<class T>(T) {
     parallel_for(in.shape(0) * in.shape(1) * groups, ceil_div(1 << 14, width + 64), [&](int64_t first, int64_t end) {

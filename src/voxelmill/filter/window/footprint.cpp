@@ -29,7 +29,8 @@ void copy_padded(const Array& volume, const Box& box, const Array& padded) {
 }
 
 /// One plane's part `block` (z, y, x) of a volume. No tap is further off than `reach`.
-void merge_block(const Array& in, const Array& out, const Taps& taps, Merge merge, const Tap& reach, const Box& block) {
+void merge_block(const Array& in, const Array& out, const Footprint& taps, Merge merge, const Neighbour& reach,
+                 const Box& block) {
   const int64_t depth = in.shape(0), height = in.shape(1), width = in.shape(2), z = block.start[0],
                 left = block.start[2];
   const DType type = merge == Merge::kWeightedSum ? DType::kF32 : in.dtype();
@@ -46,7 +47,7 @@ void merge_block(const Array& in, const Array& out, const Taps& taps, Merge merg
   const int64_t size = size_of(type);
   std::vector<WeightedRow> rows(taps.size());
   for (int64_t y = block.start[1]; y < block.end(1); ++y) {
-    std::transform(taps.begin(), taps.end(), rows.begin(), [&](const Tap& tap) {
+    std::transform(taps.begin(), taps.end(), rows.begin(), [&](const Neighbour& tap) {
       const int64_t plane = std::clamp<int64_t>(z + tap.dz, 0, depth - 1) - held.start[0];
       const int64_t row = plane * held.size[1] + std::clamp<int64_t>(y + tap.dy, 0, height - 1) - held.start[1];
       return WeightedRow{source.data() + (row * held.size[2] + left + tap.dx - held.start[2]) * size, tap.weight};
@@ -56,25 +57,26 @@ void merge_block(const Array& in, const Array& out, const Taps& taps, Merge merg
   }
 }
 
-void merge_on_gpu(Queue& queue, const Array& in, const Array& out, const Taps& taps, Merge merge, const Tap& reach) {
+void merge_on_gpu(Queue& queue, const Array& in, const Array& out, const Footprint& taps, Merge merge,
+                  const Neighbour& reach) {
   const int radius = std::max(reach.dy, reach.dx), side = 2 * radius + 1;
   if (reach.dz == 0 && radius > 0 && radius <= kLargestSquareRadius && std::ssize(taps) > side * side / 3 &&
-      suits_squares(in)) {
+      suits_square_windows(in)) {
     return merge_square(queue, in, out, taps, radius, merge);
   }
   const int64_t depth = in.shape(1), height = in.shape(2), width = in.shape(3);
   const Array table = queue.resident(Array::borrow(&taps.data()->dz, {4 * std::ssize(taps)}));
   const int64_t threads = in.shape(0) * depth * ceil_div(height, 8) * width;
-  queue.launch(
-      queue.kernel("filter/window/footprint", "merge_taps", {{"T", in.dtype()}, {"MERGE", static_cast<int>(merge)}}),
-      Grid::cover({threads}, {256}), {in, out, table, taps.size(), depth, height, width, threads});
+  queue.launch(queue.kernel("filter/window/footprint", "merge_footprint",
+                            {{"T", in.dtype()}, {"MERGE", static_cast<int>(merge)}}),
+               Grid::cover({threads}, {256}), {in, out, table, taps.size(), depth, height, width, threads});
 }
 
 }  // namespace
 
-void merge_taps(Queue& queue, const Array& in, const Array& out, const Taps& taps, Merge merge) {
-  Tap reach{};
-  for (const Tap& tap : taps) {
+void merge_footprint(Queue& queue, const Array& in, const Array& out, const Footprint& taps, Merge merge) {
+  Neighbour reach{};
+  for (const Neighbour& tap : taps) {
     reach = {std::max(reach.dz, std::abs(tap.dz)), std::max(reach.dy, std::abs(tap.dy)),
              std::max(reach.dx, std::abs(tap.dx)), 0};
   }

@@ -10,14 +10,14 @@ namespace voxelmill {
 class Queue;
 
 /// A neighbour of a pixel, with its weight in a sum. As in footprint.kernel.
-struct Tap {
+struct Neighbour {
   int dz, dy, dx;
   float weight;
 };
-using Taps = std::vector<Tap>;
+using Footprint = std::vector<Neighbour>;
 
 /// Merges one or more taps around each pixel, with clamped borders. The arrays are contiguous, of shape (n, z, y, x)
 /// and of one native type. The taps are in row-major order, and no two lie in one place.
-void merge_taps(Queue& queue, const Array& in, const Array& out, const Taps& taps, Merge merge);
+void merge_footprint(Queue& queue, const Array& in, const Array& out, const Footprint& taps, Merge merge);
 
 }  // namespace voxelmill

@@ -19,9 +19,9 @@ namespace {
 /// Each pass takes the result of the one before.
 struct Passes {
   int square_radius = 0;  ///< Of a first pass over a whole square, or 0. For a GPU only.
-  std::vector<Taps> whole;
+  std::vector<Footprint> whole;
   /// Passes along x that follow the last whole one row by row. For the CPU only.
-  std::vector<Taps> by_rows;
+  std::vector<Footprint> by_rows;
 };
 
 /// A window filter's batch as (n, z, y, x).
@@ -34,11 +34,11 @@ void run_passes(Queue& queue, Array source, const Array& out, const Passes& pass
     extreme_square(queue, source, target, passes.square_radius, merge);
     source = target;
   }
-  for (const Taps& taps : passes.whole) {
+  for (const Footprint& taps : passes.whole) {
     const bool is_last = &taps == &passes.whole.back();
     if (is_last && !passes.by_rows.empty()) return extreme_by_rows(source, out, taps, passes.by_rows, merge);
     const Array target = target_of(is_last);
-    merge_taps(queue, source, target, taps, merge);
+    merge_footprint(queue, source, target, taps, merge);
     source = target;
   }
 }
@@ -57,7 +57,7 @@ StagePtr filter_by_window(StagePtr input, const char* name, const Image& window,
   evaluate(cast(stage_of(window.data), DType::kF32), {.device = "cpu", .out = values});
   const auto height = static_cast<int>(values.shape(-2)), width = static_cast<int>(values.shape(-1)),
              count = static_cast<int>(values.count());
-  Taps taps;
+  Footprint taps;
   for (int i = 0; i < count; ++i) {
     const float weight = values.data<float>()[flip ? count - 1 - i : i];
     require(std::isfinite(weight), "{} holds {}; its values must be finite", option, weight);
@@ -71,17 +71,17 @@ StagePtr filter_by_window(StagePtr input, const char* name, const Image& window,
   WindowFilter filter{
       .name = name, .halo = halo, .nanoseconds_per_element = 1 + kNanosecondsPerTap * static_cast<double>(taps.size())};
   filter.run = [taps = std::move(taps), merge](Queue& queue, const Array& in, const Array& out) {
-    merge_taps(queue, as_volumes(in), as_volumes(out), taps, merge);
+    merge_footprint(queue, as_volumes(in), as_volumes(out), taps, merge);
   };
   return apply_filter(std::move(input), std::move(filter));
 }
 
 /// Adds passes that widen a window from `covered` to `radius` along x, y or z (`axis` 0, 1 or 2), with at most `most`
 /// taps to a side. Each lays the windows of the one before side by side, so a long window takes few taps.
-void add_passes(std::vector<Taps>& passes, int axis, int covered, int radius, int most) {
+void add_passes(std::vector<Footprint>& passes, int axis, int covered, int radius, int most) {
   while (covered < radius) {
     const int spacing = 2 * covered + 1, further = std::min(radius - covered, most * spacing);
-    Taps& taps = passes.emplace_back();
+    Footprint& taps = passes.emplace_back();
     for (int side = (further + spacing - 1) / spacing, k = -side; k <= side; ++k) {
       const int d = std::clamp(k * spacing, -further, further);
       taps.push_back({axis == 2 ? d : 0, axis == 1 ? d : 0, axis == 0 ? d : 0, 1});
@@ -103,11 +103,11 @@ StagePtr extreme(StagePtr input, const char* name, const MorphologyOptions& opti
   for (int axis = axes - 1; axis > 0; --axis) add_passes(on_cpu.whole, axis, 0, radius, most);
   add_passes(on_cpu.by_rows, 0, 0, radius, 2);
   WindowFilter filter{.name = name, .halo = Shape(axes, radius), .scratch_bytes_per_element = 8};
-  for (const Taps& taps : by_axes.whole)
+  for (const Footprint& taps : by_axes.whole)
     filter.nanoseconds_per_element += kNanosecondsPerTap * static_cast<double>(taps.size());
   filter.run = [=](Queue& queue, const Array& in, const Array& out) {
     const Array source = as_volumes(in);
-    const Passes& on_gpu = suits_squares(source) ? from_square : by_axes;
+    const Passes& on_gpu = suits_square_windows(source) ? from_square : by_axes;
     run_passes(queue, source, as_volumes(out), queue.on_cpu() ? on_cpu : on_gpu, merge);
   };
   return apply_filter(std::move(input), std::move(filter));

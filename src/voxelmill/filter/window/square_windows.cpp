@@ -16,15 +16,15 @@ Defines variant(const Array& in, int radius, Merge merge, bool weighted) {
 
 }  // namespace
 
-bool suits_squares(const Array& in) {
+bool suits_square_windows(const Array& in) {
   const Grid grid = grid_for(in);
   return in.shape(2) >= 16 && in.shape(3) >= 48 && std::max(grid.groups[1], grid.groups[2]) <= Grid::kMostGroups;
 }
 
-void merge_square(Queue& queue, const Array& in, const Array& out, const Taps& taps, int radius, Merge merge) {
+void merge_square(Queue& queue, const Array& in, const Array& out, const Footprint& taps, int radius, Merge merge) {
   const int64_t side = 2 * radius + 1;
   std::vector<float> weights(side * side);
-  for (const Tap& tap : taps) weights[(tap.dy + radius) * side + tap.dx + radius] = tap.weight;
+  for (const Neighbour& tap : taps) weights[(tap.dy + radius) * side + tap.dx + radius] = tap.weight;
   queue.launch(queue.kernel("filter/window/square_windows", "merge_square", variant(in, radius, merge, true)),
                grid_for(in), {in, out, queue.upload(weights), in.shape(2), in.shape(3), rows_are_wide(in, out)});
 }

@@ -128,15 +128,16 @@ class Recon : public Operation {
     const double first = sweep_[0], step = sweep_.size() > 2 ? sweep_[2] : 0.5, steps = (sweep_[1] - first) / step;
     require(step > 0 && steps >= 0 && steps <= 2000, "sweep is {}; it must rise in at most 2000 steps",
             to_text(sweep_));
-    const tomo::Setup setup = tomo::Setup::of_sinogram(sinogram->layout(), geometry, grid);
-    const std::vector<int64_t> slices = slices_.empty() ? Shape{setup.slices / 2} : slices_in(slices_, setup.slices);
+    const tomo::ScanGrid scan_grid = tomo::ScanGrid::of_sinogram(sinogram->layout(), geometry, grid);
+    const std::vector<int64_t> slices =
+        slices_.empty() ? Shape{scan_grid.slices / 2} : slices_in(slices_, scan_grid.slices);
     require(slices.size() == 1, "slices is '{}', but a sweep takes one slice", slices_);
-    const tomo::Slab slab = setup.slab_of_slices(slices[0], 1);
+    const tomo::Slab slab = scan_grid.slab_of_slices(slices[0], 1);
     require(slab.rows > 0, "the detector does not see slice {}", slices[0]);
     const Array rows = tomo::scan_part(prepared_queue(*sinogram, context.execution), *sinogram, 0, geometry.views(),
                                        slab.first_row, slab.rows);
-    grid.size = {setup.is_cone() ? setup.slices : 1, setup.height, setup.width};
-    if (setup.is_cone()) {
+    grid.size = {scan_grid.is_cone() ? scan_grid.slices : 1, scan_grid.height, scan_grid.width};
+    if (scan_grid.is_cone()) {
       geometry.center_row = geometry.axis_row() - static_cast<double>(slab.first_row);
       geometry.rows = static_cast<int>(slab.rows);
     }
@@ -145,12 +146,12 @@ class Recon : public Operation {
     for (int i = 0; i <= static_cast<int>(steps + 1e-6); ++i) {
       geometry.center = centers.emplace_back(first + i * step);
       frames.push_back(tomo::take_frames(method_.build(stage_of(Image(rows)), geometry, grid, nullptr),
-                                         {setup.is_cone() ? slices[0] : 0}));
+                                         {scan_grid.is_cone() ? slices[0] : 0}));
     }
     context.reports["centers"] = json_list(centers);
     context.notes.push_back(
         fmt::format("frame i, from 0, is slice {} with the centre {} + {} i", slices[0], first, step));
-    return relabel(tomo::join_frames(frames), "IYX", setup.volume_layout(sinogram->layout()).voxel_size_um);
+    return relabel(tomo::join_frames(frames), "IYX", scan_grid.volume_layout(sinogram->layout()).voxel_size_um);
   }
 
   MethodChoice method_;

@@ -11,29 +11,31 @@ namespace voxelmill {
 namespace {
 
 using tomo::RampFilter;
-using tomo::Setup;
+using tomo::ScanGrid;
 using tomo::Slab;
 
 class FilteredBackprojection : public tomo::Reconstruction {
  public:
-  FilteredBackprojection(const StagePtr& sinogram, const Setup& setup, const FbpOptions& options)
-      : Reconstruction("fbp", sinogram, setup, options.grid.mask), options_(options), span_(smear_span(setup)) {}
+  FilteredBackprojection(const StagePtr& sinogram, const ScanGrid& scan_grid, const FbpOptions& options)
+      : Reconstruction("fbp", sinogram, scan_grid, options.grid.mask),
+        options_(options),
+        span_(backprojected_span(scan_grid)) {}
 
  private:
   void set_up(Queue& queue, const Execution&) override {
-    filter_ = std::make_unique<RampFilter>(queue, setup(), options_, span_);
+    filter_ = std::make_unique<RampFilter>(queue, scan_grid(), options_, span_);
   }
 
   Cost slab_cost(const Slab& slab) const override {
-    const int64_t values = slab.rows * setup().geometry.views() * span_.count;
+    const int64_t values = slab.rows * scan_grid().geometry.views() * span_.count;
     // The CPU keeps a cone's filtered views in a second order too.
-    return {(setup().is_cone() ? 8 : 4) * values + RampFilter::scratch_bytes(setup(), options_, slab),
-            setup().pass_seconds(setup().is_cone() ? smeared_slices(slab) : slab.slices) / 3 +
+    return {(scan_grid().is_cone() ? 8 : 4) * values + RampFilter::scratch_bytes(scan_grid(), options_, slab),
+            scan_grid().pass_seconds(scan_grid().is_cone() ? backprojected_slices(slab) : slab.slices) / 3 +
                 5e-9 * static_cast<double>(values)};
   }
 
   void reconstruct(Queue& queue, const Slab& slab, const Array& sinogram, const Array& volume) const override {
-    smear(queue, setup(), slab, span_, filter_->apply(queue, slab, sinogram), volume);
+    backproject_filtered(queue, scan_grid(), slab, span_, filter_->apply(queue, slab, sinogram), volume);
   }
 
   FbpOptions options_;
@@ -43,29 +45,29 @@ class FilteredBackprojection : public tomo::Reconstruction {
 
 class FbpTranspose : public Step {
  public:
-  FbpTranspose(const StagePtr& gradient, const Setup& setup, FbpOptions options)
-      : Step("fbp_backward", cast(gradient, DType::kF32), setup.sinogram_layout(gradient->layout())),
-        setup_(setup),
+  FbpTranspose(const StagePtr& gradient, const ScanGrid& scan_grid, FbpOptions options)
+      : Step("fbp_backward", cast(gradient, DType::kF32), scan_grid.sinogram_layout(gradient->layout())),
+        scan_grid_(scan_grid),
         options_(std::move(options)),
-        span_(smear_span(setup)) {}
+        span_(backprojected_span(scan_grid)) {}
 
  private:
   Box widen(const Box&) const override { return Box::whole(layout().shape); }
   Box input_box(const Box&) const override { return Box::whole(input()->layout().shape); }
   Cost own_cost(const Box&) const override {
-    const int64_t width = span_.count + static_cast<int64_t>((1 + 2 * options_.pad) * setup_.geometry.bins) + 2;
-    return {4 * setup_.rows * setup_.geometry.views() * width, 20 * setup_.pass_seconds(setup_.slices)};
+    const int64_t width = span_.count + static_cast<int64_t>((1 + 2 * options_.pad) * scan_grid_.geometry.bins) + 2;
+    return {4 * scan_grid_.rows * scan_grid_.geometry.views() * width, 20 * scan_grid_.pass_seconds(scan_grid_.slices)};
   }
 
   void run(Queue& queue, const Tile& in, const Tile& out) const override {
-    const int64_t views = setup_.geometry.views();
-    const Array filtered = queue.empty(DType::kF32, {views, setup_.rows, span_.count});
-    smear_transposed(queue, setup_, span_, in.data, filtered);
-    RampFilter(queue, setup_, options_, span_, true)
-        .apply_transposed(queue, filtered, out.data.reshape({views, setup_.rows, setup_.geometry.bins}));
+    const int64_t views = scan_grid_.geometry.views();
+    const Array filtered = queue.empty(DType::kF32, {views, scan_grid_.rows, span_.count});
+    backproject_filtered_transposed(queue, scan_grid_, span_, in.data, filtered);
+    RampFilter(queue, scan_grid_, options_, span_, true)
+        .apply_transposed(queue, filtered, out.data.reshape({views, scan_grid_.rows, scan_grid_.geometry.bins}));
   }
 
-  Setup setup_;
+  ScanGrid scan_grid_;
   FbpOptions options_;
   tomo::Span span_;
 };
@@ -83,7 +85,7 @@ void FbpOptions::describe(OptionList& list) {
 StagePtr fbp(const StagePtr& sinogram, const Geometry& geometry, const FbpOptions& options) {
   check_options(options);
   return std::make_shared<FilteredBackprojection>(
-      sinogram, Setup::of_sinogram(sinogram->layout(), geometry, options.grid), options);
+      sinogram, ScanGrid::of_sinogram(sinogram->layout(), geometry, options.grid), options);
 }
 
 Image fbp(const Image& sinogram, const Geometry& geometry, const FbpOptions& options, const Execution& execution) {
@@ -94,8 +96,8 @@ Image fbp_backward(const Image& gradient, const Geometry& geometry, const FbpOpt
                    const Execution& execution) {
   check_options(options);
   require(!options.grid.mask, "mask is set, but fbp_backward is the transpose of fbp without it");
-  const Setup setup = Setup::of_volume(gradient.layout(), geometry, options.grid.pixel_size);
-  return evaluate(std::make_shared<FbpTranspose>(stage_of(gradient), setup, options), execution);
+  const ScanGrid scan_grid = ScanGrid::of_volume(gradient.layout(), geometry, options.grid.pixel_size);
+  return evaluate(std::make_shared<FbpTranspose>(stage_of(gradient), scan_grid, options), execution);
 }
 
 }  // namespace voxelmill

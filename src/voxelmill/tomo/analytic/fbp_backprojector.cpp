@@ -15,15 +15,15 @@ struct Transposed : Pointwise {
 
 constexpr int kConeRun = 32;  // As in fbp_backprojector_cone.kernel.
 
-Lattice lattice_of(const Setup& setup, const Slab& slab, Span span) {
-  Lattice lattice = setup.lattice(slab);
+Lattice lattice_of(const ScanGrid& scan_grid, const Slab& slab, Span span) {
+  Lattice lattice = scan_grid.lattice(slab);
   lattice.bins = span.count;
-  lattice.center = static_cast<float>(setup.geometry.axis_bin() - span.first);
+  lattice.center = static_cast<float>(scan_grid.geometry.axis_bin() - span.first);
   return lattice;
 }
 
-void smear_in_tiles(Queue& queue, const Lattice& lattice, const std::vector<float>& views, int lanes,
-                    const Array& filtered, const Array& volume) {
+void backproject_in_tiles(Queue& queue, const Lattice& lattice, const std::vector<float>& views, int lanes,
+                          const Array& filtered, const Array& volume) {
   std::vector<float> sorted;
   std::array<int, 4> ends{};
   for (int kind = 0; kind < 4; ++kind) {
@@ -34,7 +34,7 @@ void smear_in_tiles(Queue& queue, const Lattice& lattice, const std::vector<floa
     }
     ends[kind] = static_cast<int>(sorted.size() / 4);
   }
-  queue.launch(queue.kernel("tomo/analytic/fbp_backprojector", "smear_tiles", {{"LANES", lanes}}),
+  queue.launch(queue.kernel("tomo/analytic/fbp_backprojector", "fbp_tiles", {{"LANES", lanes}}),
                Grid::of_groups(
                    {ceil_div(lattice.width, 32), ceil_div(lattice.height, 32), ceil_div(lattice.slices, lanes)}, {256}),
                {filtered, volume, queue.upload(sorted), Bytes(lattice), Bytes(ends)});
@@ -42,11 +42,11 @@ void smear_in_tiles(Queue& queue, const Lattice& lattice, const std::vector<floa
 
 }  // namespace
 
-Span smear_span(const Setup& setup) {
-  const Geometry& geometry = setup.geometry;
-  const double center = geometry.axis_bin(), radius = setup.corner_radius() * setup.pixel_size;
+Span backprojected_span(const ScanGrid& scan_grid) {
+  const Geometry& geometry = scan_grid.geometry;
+  const double center = geometry.axis_bin(), radius = scan_grid.corner_radius() * scan_grid.pixel_size;
   double reach = radius / geometry.bin_size;
-  if (setup.diverges()) {
+  if (scan_grid.diverges()) {
     const double fan = std::asin(radius / geometry.source_axis), slanted = fan + radians(std::abs(geometry.tilt_deg));
     reach = (geometry.source_axis + geometry.axis_detector) * std::sin(fan) / std::cos(slanted) / geometry.bin_size;
   }
@@ -55,38 +55,40 @@ Span smear_span(const Setup& setup) {
   return {first, static_cast<int>(std::ceil(center + reach)) + 2 - first};
 }
 
-int64_t smeared_slices(const Slab& slab) {
+int64_t backprojected_slices(const Slab& slab) {
   return round_up(slab.first_slice + slab.slices, kConeRun) - slab.first_slice / kConeRun * kConeRun;
 }
 
-void smear(Queue& queue, const Setup& setup, const Slab& slab, Span span, const Array& filtered, const Array& volume) {
-  const Lattice lattice = lattice_of(setup, slab, span);
-  const std::vector<float> views = setup.view_table(setup.all_views());
+void backproject_filtered(Queue& queue, const ScanGrid& scan_grid, const Slab& slab, Span span, const Array& filtered,
+                          const Array& volume) {
+  const Lattice lattice = lattice_of(scan_grid, slab, span);
+  const std::vector<float> views = scan_grid.view_table(scan_grid.all_views());
   if (queue.on_cpu()) {
-    if (!setup.is_cone())
-      return smear_slices_on_cpu({lattice, views.data(), filtered.data<float>(), volume.data<float>()});
+    if (!scan_grid.is_cone())
+      return fbp_slices_on_cpu({lattice, views.data(), filtered.data<float>(), volume.data<float>()});
     const Array by_rows = queue.resident(filtered.transpose({0, 2, 1}));
-    return smear_cone_on_cpu({lattice, views.data(), by_rows.data<float>(), volume.data<float>()});
+    return fbp_cone_on_cpu({lattice, views.data(), by_rows.data<float>(), volume.data<float>()});
   }
-  if (setup.is_cone()) {
-    const int64_t runs = smeared_slices(slab) / kConeRun;
-    return queue.launch(queue.kernel("tomo/analytic/fbp_backprojector_cone", "smear_cone"),
-                        Grid::of_groups({ceil_div(setup.width, 16), ceil_div(setup.height, 16), runs}, {256}),
+  if (scan_grid.is_cone()) {
+    const int64_t runs = backprojected_slices(slab) / kConeRun;
+    return queue.launch(queue.kernel("tomo/analytic/fbp_backprojector_cone", "fbp_cone"),
+                        Grid::of_groups({ceil_div(scan_grid.width, 16), ceil_div(scan_grid.height, 16), runs}, {256}),
                         {filtered, volume, queue.upload(views), Bytes(lattice)});
   }
-  const int lanes = setup.lanes(queue);
-  if (!setup.diverges() && lattice.bins_per_pixel <= 1) {
-    return smear_in_tiles(queue, lattice, views, lanes, filtered, volume);
+  const int lanes = scan_grid.lanes(queue);
+  if (!scan_grid.diverges() && lattice.bins_per_pixel <= 1) {
+    return backproject_in_tiles(queue, lattice, views, lanes, filtered, volume);
   }
-  queue.launch(queue.kernel("tomo/analytic/fbp_backprojector", "smear_pixels", {{"LANES", lanes}}),
-               Grid::cover({setup.width, setup.height, ceil_div(slab.slices, lanes)}, {16, 16}),
+  queue.launch(queue.kernel("tomo/analytic/fbp_backprojector", "fbp_pixels", {{"LANES", lanes}}),
+               Grid::cover({scan_grid.width, scan_grid.height, ceil_div(slab.slices, lanes)}, {16, 16}),
                {filtered, volume, queue.upload(views), Bytes(lattice)});
 }
 
-void smear_transposed(Queue& queue, const Setup& setup, Span span, const Array& volume, const Array& filtered) {
-  FOR_EACH_POINT(queue, Transposed, gather_smeared, {span.count, setup.rows, setup.geometry.views()}, volume, filtered,
-                 queue.upload(setup.view_table(setup.all_views())), lattice_of(setup, setup.whole(), span),
-                 1 + setup.depth_swing(), setup.is_cone());
+void backproject_filtered_transposed(Queue& queue, const ScanGrid& scan_grid, Span span, const Array& volume,
+                                     const Array& filtered) {
+  FOR_EACH_POINT(queue, Transposed, gather_pixels_of_bin, {span.count, scan_grid.rows, scan_grid.geometry.views()},
+                 volume, filtered, queue.upload(scan_grid.view_table(scan_grid.all_views())),
+                 lattice_of(scan_grid, scan_grid.whole(), span), 1 + scan_grid.depth_swing(), scan_grid.is_cone());
 }
 
 }  // namespace voxelmill::tomo

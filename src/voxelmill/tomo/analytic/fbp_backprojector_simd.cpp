@@ -15,15 +15,14 @@ HWY_BEFORE_NAMESPACE();
 namespace voxelmill::HWY_NAMESPACE {
 namespace {
 
+using tomo::FbpPass;
 using tomo::Lattice;
-using tomo::SmearPass;
 
 constexpr int kTile = 64;
 
 /// For a parallel beam with pixels no wider than bins, and a tile well within the line: the bins of a vector of pixels
 /// then lie within one vector. `corner` is where the tile's first pixel falls.
-void smear_narrow_view(const float* line, float corner, float x_step, float y_step, int columns, int rows,
-                       float* sums) {
+void fbp_narrow_view(const float* line, float corner, float x_step, float y_step, int columns, int rows, float* sums) {
   const float lowest_lane = std::min(0.0F, x_step * (kLanes - 1));
   const Floats lanes = hn::Max(hn::MulSub(counting(0), splat(x_step), splat(lowest_lane)), splat(0));
   float fractions[kTile];
@@ -50,8 +49,8 @@ void smear_narrow_view(const float* line, float corner, float x_step, float y_st
   }
 }
 
-void smear_any_view(const Lattice& g, const float* v, const float* line, float left, float top, int columns, int rows,
-                    float* sums) {
+void fbp_any_view(const Lattice& g, const float* v, const float* line, float left, float top, int columns, int rows,
+                  float* sums) {
   for (int row = 0; row < rows; ++row) {
     const float y = top + static_cast<float>(row);
     for (int i = 0; i < columns; i += kLanes) {
@@ -67,7 +66,7 @@ void smear_any_view(const Lattice& g, const float* v, const float* line, float l
   }
 }
 
-void smear_tile(const SmearPass& pass, int64_t slice, int first_row, int first_column) {
+void fbp_tile(const FbpPass& pass, int64_t slice, int first_row, int first_column) {
   const Lattice& g = pass.lattice;
   const int columns = std::min(kTile, g.width - first_column), rows = std::min(kTile, g.height - first_row);
   const float left = static_cast<float>(first_column) - g.x_middle, top = static_cast<float>(first_row) - g.y_middle;
@@ -81,9 +80,9 @@ void smear_tile(const SmearPass& pass, int64_t slice, int first_row, int first_c
         corner + std::min(across, 0.0F) + std::min(down, 0.0F) >= 1 &&
         corner + std::max(across, 0.0F) + std::max(down, 0.0F) < static_cast<float>(g.bins - kLanes - 1);
     if (v[2] == 0 && v[3] == 0 && std::abs(v[0]) <= 1 && within) {
-      smear_narrow_view(line, corner, v[0], v[1], columns, rows, sums.data());
+      fbp_narrow_view(line, corner, v[0], v[1], columns, rows, sums.data());
     } else {
-      smear_any_view(g, v, line, left, top, columns, rows, sums.data());
+      fbp_any_view(g, v, line, left, top, columns, rows, sums.data());
     }
   }
   for (int64_t row = 0; row < rows; ++row) {
@@ -95,7 +94,7 @@ void smear_tile(const SmearPass& pass, int64_t slice, int first_row, int first_c
 constexpr int kConeTile = 8;
 
 /// Columns of voxels: two bins are blended over all rows, then resampled onto the column.
-void smear_columns(const SmearPass& pass, int top, int left) {
+void fbp_columns(const FbpPass& pass, int top, int left) {
   const Lattice& g = pass.lattice;
   const int columns = std::min(kConeTile, g.width - left), count = columns * std::min(kConeTile, g.height - top);
   const int64_t pitch = g.slices + kLanes;
@@ -126,18 +125,18 @@ void smear_columns(const SmearPass& pass, int top, int left) {
 
 }  // namespace
 
-void smear_slices_loop(const SmearPass& pass) {
+void fbp_slices_loop(const FbpPass& pass) {
   const int64_t across = ceil_div(pass.lattice.width, kTile), tiles = across * ceil_div(pass.lattice.height, kTile);
   parallel_for(pass.lattice.slices * tiles, 1, [&](int64_t piece, int64_t) {
-    smear_tile(pass, piece / tiles, static_cast<int>(piece % tiles / across) * kTile,
-               static_cast<int>(piece % across) * kTile);
+    fbp_tile(pass, piece / tiles, static_cast<int>(piece % tiles / across) * kTile,
+             static_cast<int>(piece % across) * kTile);
   });
 }
 
-void smear_cone_loop(const SmearPass& pass) {
+void fbp_cone_loop(const FbpPass& pass) {
   const int64_t across = ceil_div(pass.lattice.width, kConeTile);
   parallel_for(across * ceil_div(pass.lattice.height, kConeTile), 1, [&](int64_t piece, int64_t) {
-    smear_columns(pass, static_cast<int>(piece / across) * kConeTile, static_cast<int>(piece % across) * kConeTile);
+    fbp_columns(pass, static_cast<int>(piece / across) * kConeTile, static_cast<int>(piece % across) * kConeTile);
   });
 }
 
@@ -147,11 +146,11 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace voxelmill {
 
-HWY_EXPORT(smear_slices_loop);
-HWY_EXPORT(smear_cone_loop);
+HWY_EXPORT(fbp_slices_loop);
+HWY_EXPORT(fbp_cone_loop);
 
-void tomo::smear_slices_on_cpu(const SmearPass& pass) { HWY_DYNAMIC_DISPATCH(smear_slices_loop)(pass); }
-void tomo::smear_cone_on_cpu(const SmearPass& pass) { HWY_DYNAMIC_DISPATCH(smear_cone_loop)(pass); }
+void tomo::fbp_slices_on_cpu(const FbpPass& pass) { HWY_DYNAMIC_DISPATCH(fbp_slices_loop)(pass); }
+void tomo::fbp_cone_on_cpu(const FbpPass& pass) { HWY_DYNAMIC_DISPATCH(fbp_cone_loop)(pass); }
 
 }  // namespace voxelmill
 #endif

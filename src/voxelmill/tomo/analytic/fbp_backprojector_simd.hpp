@@ -4,14 +4,14 @@
 
 namespace voxelmill::tomo {
 
-struct SmearPass {
+struct FbpPass {
   Lattice lattice;  ///< Its bins are the span's.
   const float* views;
   const float* filtered;  ///< (views, rows, bins); for a cone, (views, bins, rows).
   float* volume;
 };
 
-void smear_slices_on_cpu(const SmearPass& pass);
-void smear_cone_on_cpu(const SmearPass& pass);
+void fbp_slices_on_cpu(const FbpPass& pass);
+void fbp_cone_on_cpu(const FbpPass& pass);
 
 }  // namespace voxelmill::tomo

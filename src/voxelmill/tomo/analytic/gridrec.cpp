@@ -17,7 +17,7 @@ namespace {
 
 using std::numbers::pi;
 using tomo::RampFilter;
-using tomo::Setup;
+using tomo::ScanGrid;
 using tomo::Slab;
 using Complex = std::complex<float>;
 
@@ -85,25 +85,26 @@ void spread_sample(Complex sample, float x, float y, int top, float* band, int64
 
 class Gridding : public tomo::Reconstruction {
  public:
-  Gridding(const StagePtr& sinogram, const Setup& setup, const FbpOptions& options)
-      : Reconstruction("gridrec", sinogram, setup, options.grid.mask),
+  Gridding(const StagePtr& sinogram, const ScanGrid& scan_grid, const FbpOptions& options)
+      : Reconstruction("gridrec", sinogram, scan_grid, options.grid.mask),
         options_(options),
-        side_(good_fft_size(2 * std::max<int64_t>({setup.width, setup.height, 16}))) {
+        side_(good_fft_size(2 * std::max<int64_t>({scan_grid.width, scan_grid.height, 16}))) {
     // The margin keeps the image away from the jump where one period meets the next.
-    const int64_t period = good_fft_size(static_cast<int64_t>(2 * setup.corner_radius() * setup.bins_per_pixel()) + 32);
-    span_ = {static_cast<int>(std::lround(setup.geometry.axis_bin()) - period / 2), static_cast<int>(period)};
+    const int64_t period =
+        good_fft_size(static_cast<int64_t>(2 * scan_grid.corner_radius() * scan_grid.bins_per_pixel()) + 32);
+    span_ = {static_cast<int>(std::lround(scan_grid.geometry.axis_bin()) - period / 2), static_cast<int>(period)};
   }
 
  private:
   int last() const { return span_.count / 2; }
-  double cells_per_sample() const { return static_cast<double>(side_) * setup().bins_per_pixel() / span_.count; }
+  double cells_per_sample() const { return static_cast<double>(side_) * scan_grid().bins_per_pixel() / span_.count; }
 
   void set_up(Queue& queue, const Execution&) override {
-    const Geometry& geometry = setup().geometry;
-    const Axis across(queue, setup().width, side_);
-    tables_ =
-        std::make_unique<Tables>(Tables{RampFilter(queue, setup(), options_, span_), across,
-                                        setup().height == setup().width ? across : Axis(queue, setup().height, side_)});
+    const Geometry& geometry = scan_grid().geometry;
+    const Axis across(queue, scan_grid().width, side_);
+    tables_ = std::make_unique<Tables>(
+        Tables{RampFilter(queue, scan_grid(), options_, span_), across,
+               scan_grid().height == scan_grid().width ? across : Axis(queue, scan_grid().height, side_)});
     // sinc² is the spectrum of the linear interpolation that fbp does.
     std::vector<Complex> gains(last() + 1);
     for (int m = 0; m <= last(); ++m) {
@@ -139,9 +140,9 @@ class Gridding : public tomo::Reconstruction {
   }
 
   Cost slab_cost(const Slab& slab) const override {
-    const int64_t values = slab.rows * setup().geometry.views() * (span_.count + 2), cells = side_ * (side_ + 2);
+    const int64_t values = slab.rows * scan_grid().geometry.views() * (span_.count + 2), cells = side_ * (side_ + 2);
     return {8 * values + 4 * cells * (std::min(slab.slices, kBatch) + 1) +
-                RampFilter::scratch_bytes(setup(), options_, slab),
+                RampFilter::scratch_bytes(scan_grid(), options_, slab),
             1.5e-8 * static_cast<double>(values) + 3e-9 * static_cast<double>(cells * slab.slices)};
   }
 
@@ -150,7 +151,7 @@ class Gridding : public tomo::Reconstruction {
     const int64_t columns = side_ / 2 + 1, pitch = columns + 8;
     std::vector<Complex> band((bottom - top + 8) * pitch);
     const auto edge = static_cast<float>(last() - 1);
-    for (int64_t index = 0; index < setup().geometry.views(); ++index) {
+    for (int64_t index = 0; index < scan_grid().geometry.views(); ++index) {
       const float* line = tables_->lines.data<float>() + 4 * index;
       const Complex* samples = spectra + tables_->line_views.data<int>()[index] * view_stride;
       const float x0 = -2 * line[2], x1 = static_cast<float>(columns + 1) * line[2];
@@ -208,7 +209,7 @@ class Gridding : public tomo::Reconstruction {
   }
 
   void reconstruct(Queue& queue, const Slab& slab, const Array& sinogram, const Array& volume) const override {
-    const int64_t views = sinogram.shape(0), height = setup().height, width = setup().width;
+    const int64_t views = sinogram.shape(0), height = scan_grid().height, width = scan_grid().width;
     const Array spectra = queue.empty(DType::kC64, {views, slab.rows, last() + 1});
     real_fft(queue, tables_->filter.apply(queue, slab, sinogram), spectra, 1);
     FOR_EACH_POINT(queue, Passes, shape_spectra, {last() + 1, slab.rows, views}, spectra, tables_->sample_gains,
@@ -239,7 +240,8 @@ class Gridding : public tomo::Reconstruction {
 StagePtr gridrec(const StagePtr& sinogram, const Geometry& geometry, const FbpOptions& options) {
   check_options(options);
   require(geometry.beam == Beam::kParallel, "gridrec needs a parallel beam; for a fan or a cone use fbp");
-  return std::make_shared<Gridding>(sinogram, Setup::of_sinogram(sinogram->layout(), geometry, options.grid), options);
+  return std::make_shared<Gridding>(sinogram, ScanGrid::of_sinogram(sinogram->layout(), geometry, options.grid),
+                                    options);
 }
 
 Image gridrec(const Image& sinogram, const Geometry& geometry, const FbpOptions& options, const Execution& execution) {

@@ -20,8 +20,8 @@ struct Weighing : Pointwise {
 /// Padded rows are made this many at a time, and so are still in cache for the transform.
 constexpr int64_t kBatchBytes = 16 << 20;
 
-int margin_of(const Setup& setup, const FbpOptions& options) {
-  return static_cast<int>(std::lround(options.pad * setup.geometry.bins));
+int margin_of(const ScanGrid& scan_grid, const FbpOptions& options) {
+  return static_cast<int>(std::lround(options.pad * scan_grid.geometry.bins));
 }
 
 /// The kernel of the band-limited ramp at a whole distance, and half a bin past one.
@@ -58,14 +58,14 @@ Array response_of(Queue& queue, FbpFilter filter, Span from, Span to) {
 
 }  // namespace
 
-RampFilter::RampFilter(Queue& queue, const Setup& setup, const FbpOptions& options, Span span, bool transposed)
+RampFilter::RampFilter(Queue& queue, const ScanGrid& scan_grid, const FbpOptions& options, Span span, bool transposed)
     : span_(span),
-      margin_(margin_of(setup, options)),
-      center_(static_cast<float>(setup.geometry.axis_bin())),
-      center_row_(static_cast<float>(setup.geometry.axis_row())) {
-  const Geometry& geometry = setup.geometry;
+      margin_(margin_of(scan_grid, options)),
+      center_(static_cast<float>(scan_grid.geometry.axis_bin())),
+      center_row_(static_cast<float>(scan_grid.geometry.axis_row())) {
+  const Geometry& geometry = scan_grid.geometry;
   const double distance = geometry.source_axis + geometry.axis_detector;
-  slant_ = setup.is_cone() ? static_cast<float>(std::pow(geometry.bin_size / distance, 2)) : 0;
+  slant_ = scan_grid.is_cone() ? static_cast<float>(std::pow(geometry.bin_size / distance, 2)) : 0;
   const Redundancy redundancy(geometry);
   const Span padded{-margin_, geometry.bins + 2 * margin_};
   std::vector<float> bins;
@@ -81,9 +81,9 @@ RampFilter::RampFilter(Queue& queue, const Setup& setup, const FbpOptions& optio
   response_ = response_of(queue, options.filter, transposed ? span : padded, transposed ? padded : span);
 }
 
-int64_t RampFilter::scratch_bytes(const Setup& setup, const FbpOptions& options, const Slab& slab) {
-  const int64_t view_bytes = 4 * slab.rows * (setup.geometry.bins + 2 * margin_of(setup, options));
-  return std::min(view_bytes * setup.geometry.views(), std::max(kBatchBytes, view_bytes));
+int64_t RampFilter::scratch_bytes(const ScanGrid& scan_grid, const FbpOptions& options, const Slab& slab) {
+  const int64_t view_bytes = 4 * slab.rows * (scan_grid.geometry.bins + 2 * margin_of(scan_grid, options));
+  return std::min(view_bytes * scan_grid.geometry.views(), std::max(kBatchBytes, view_bytes));
 }
 
 Array RampFilter::apply(Queue& queue, const Slab& slab, const Array& sinogram) const {

@@ -15,9 +15,9 @@ struct Span {
 /// a true convolution with the band-limited kernel: nothing wraps around, and the mean is right.
 class RampFilter {
  public:
-  RampFilter(Queue& queue, const Setup& setup, const FbpOptions& options, Span span, bool transposed = false);
+  RampFilter(Queue& queue, const ScanGrid& scan_grid, const FbpOptions& options, Span span, bool transposed = false);
   /// The most that a call needs besides its arguments and result.
-  static int64_t scratch_bytes(const Setup& setup, const FbpOptions& options, const Slab& slab);
+  static int64_t scratch_bytes(const ScanGrid& scan_grid, const FbpOptions& options, const Slab& slab);
 
   /// From (views, rows, bins) to (views, rows, span).
   Array apply(Queue& queue, const Slab& slab, const Array& sinogram) const;

@@ -20,19 +20,20 @@ void check_array(const Layout& layout, const Geometry& geometry, const char* nam
           "the {} is {} with axes {}; it must be real, without colour", name, name_of(layout.dtype), layout.axes);
 }
 
-void check_grid(const Setup& setup) {
+void check_grid(const ScanGrid& scan_grid) {
   constexpr int64_t kLongestSide = 32768;
-  require(std::min(setup.height, setup.width) > 0 && std::max(setup.height, setup.width) <= kLongestSide &&
-              setup.slices <= (setup.is_cone() ? kLongestSide : INT32_MAX),
-          "the grid's size is {}x{}x{}; each side must be from 1 to {}", setup.slices, setup.height, setup.width,
-          kLongestSide);
-  const double ratio = setup.bins_per_pixel();
+  require(std::min(scan_grid.height, scan_grid.width) > 0 &&
+              std::max(scan_grid.height, scan_grid.width) <= kLongestSide &&
+              scan_grid.slices <= (scan_grid.is_cone() ? kLongestSide : INT32_MAX),
+          "the grid's size is {}x{}x{}; each side must be from 1 to {}", scan_grid.slices, scan_grid.height,
+          scan_grid.width, kLongestSide);
+  const double ratio = scan_grid.bins_per_pixel();
   require(ratio >= 1.0 / 128 && ratio <= 128,
-          "pixel_size is {}, which is {:.3g} bins at the axis; give it in the unit of bin_size ({})", setup.pixel_size,
-          ratio, setup.geometry.bin_size);
-  require(setup.depth_swing() < 0.98,
+          "pixel_size is {}, which is {:.3g} bins at the axis; give it in the unit of bin_size ({})",
+          scan_grid.pixel_size, ratio, scan_grid.geometry.bin_size);
+  require(scan_grid.depth_swing() < 0.98,
           "the grid's corners are {:.4g} from the axis and reach the source at {}; lower size or pixel_size",
-          setup.corner_radius() * setup.pixel_size, setup.geometry.source_axis);
+          scan_grid.corner_radius() * scan_grid.pixel_size, scan_grid.geometry.source_axis);
 }
 
 /// The indices in [0, limit) within `margin` of middle + factor · offset, for any offset and factor in the ranges.
@@ -63,52 +64,52 @@ void check_sinogram(const Layout& sinogram, const Geometry& geometry) {
           "the sinogram has {} rows, but the geometry has {}", shape[1], geometry.rows);
 }
 
-Setup Setup::of_sinogram(const Layout& sinogram, const Geometry& geometry, const GridOptions& grid) {
+ScanGrid ScanGrid::of_sinogram(const Layout& sinogram, const Geometry& geometry, const GridOptions& grid) {
   check_sinogram(sinogram, geometry);
   check_options(grid);
   const Shape& shape = sinogram.shape;
-  Setup setup{.geometry = geometry, .pixel_size = grid.pixel_size, .is_stack = shape.size() == 3};
-  setup.rows = setup.is_stack ? shape[1] : 1;
+  ScanGrid scan_grid{.geometry = geometry, .pixel_size = grid.pixel_size, .is_stack = shape.size() == 3};
+  scan_grid.rows = scan_grid.is_stack ? shape[1] : 1;
   const Shape& size = grid.size;
-  setup.width = size.empty() ? geometry.bins : size.back();
-  setup.height = size.size() > 1 ? size[size.size() - 2] : setup.width;
+  scan_grid.width = size.empty() ? geometry.bins : size.back();
+  scan_grid.height = size.size() > 1 ? size[size.size() - 2] : scan_grid.width;
   if (size.size() == 3) {
-    require(setup.is_cone() || (setup.is_stack && size[0] == setup.rows),
+    require(scan_grid.is_cone() || (scan_grid.is_stack && size[0] == scan_grid.rows),
             "size is {}, but a sinogram of shape {} gives one slice for each of its rows", to_text(size),
             to_text(shape));
-    setup.slices = size[0];
+    scan_grid.slices = size[0];
   } else {
-    const double seen = static_cast<double>(setup.rows) / (setup.is_cone() ? setup.bins_per_pixel() : 1);
-    setup.slices = setup.is_cone() ? std::llround(std::clamp(seen, 1.0, 1e9)) : setup.rows;
+    const double seen = static_cast<double>(scan_grid.rows) / (scan_grid.is_cone() ? scan_grid.bins_per_pixel() : 1);
+    scan_grid.slices = scan_grid.is_cone() ? std::llround(std::clamp(seen, 1.0, 1e9)) : scan_grid.rows;
   }
-  check_grid(setup);
-  return setup;
+  check_grid(scan_grid);
+  return scan_grid;
 }
 
-Setup Setup::of_volume(const Layout& volume, const Geometry& geometry, double pixel_size) {
+ScanGrid ScanGrid::of_volume(const Layout& volume, const Geometry& geometry, double pixel_size) {
   geometry.check();
   check_options(GridOptions{.pixel_size = pixel_size});
   check_array(volume, geometry, "image", "(y, x)", "(z, y, x)");
   const Shape& shape = volume.shape;
-  Setup setup{.geometry = geometry, .pixel_size = pixel_size, .is_stack = shape.size() == 3};
-  setup.slices = setup.is_stack ? shape[0] : 1;
-  setup.height = shape[shape.size() - 2];
-  setup.width = shape.back();
-  setup.rows = setup.is_cone() ? geometry.rows : setup.slices;
-  check_grid(setup);
-  return setup;
+  ScanGrid scan_grid{.geometry = geometry, .pixel_size = pixel_size, .is_stack = shape.size() == 3};
+  scan_grid.slices = scan_grid.is_stack ? shape[0] : 1;
+  scan_grid.height = shape[shape.size() - 2];
+  scan_grid.width = shape.back();
+  scan_grid.rows = scan_grid.is_cone() ? geometry.rows : scan_grid.slices;
+  check_grid(scan_grid);
+  return scan_grid;
 }
 
-double Setup::corner_radius() const { return std::hypot(middle_of(width), middle_of(height)); }
+double ScanGrid::corner_radius() const { return std::hypot(middle_of(width), middle_of(height)); }
 
-double Setup::depth_swing() const {
+double ScanGrid::depth_swing() const {
   if (!diverges()) return 0;
   return (corner_radius() + spread()) * pixel_size / (geometry.source_axis * std::cos(radians(geometry.tilt_deg)));
 }
 
-int Setup::spread() const { return std::max(1, static_cast<int>(std::ceil(1 / bins_per_pixel() - 0.25))); }
+int ScanGrid::spread() const { return std::max(1, static_cast<int>(std::ceil(1 / bins_per_pixel() - 0.25))); }
 
-Slab Setup::slab_of_slices(int64_t first, int64_t count) const {
+Slab ScanGrid::slab_of_slices(int64_t first, int64_t count) const {
   if (!is_cone()) return {first, count, first, count};
   const double z = static_cast<double>(first) - middle_of(slices), ratio = bins_per_pixel(), swing = depth_swing();
   const auto [first_row, row_count] =
@@ -117,7 +118,7 @@ Slab Setup::slab_of_slices(int64_t first, int64_t count) const {
   return {first, count, first_row, row_count};
 }
 
-Slab Setup::slab_of_rows(int64_t first, int64_t count) const {
+Slab ScanGrid::slab_of_rows(int64_t first, int64_t count) const {
   if (!is_cone()) return {first, count, first, count};
   const double t = static_cast<double>(first) - geometry.axis_row(), ratio = bins_per_pixel(), swing = depth_swing();
   const auto [first_slice, slice_count] =
@@ -126,15 +127,15 @@ Slab Setup::slab_of_rows(int64_t first, int64_t count) const {
   return {first_slice, slice_count, first, count};
 }
 
-int Setup::lanes(const Queue& queue) const { return queue.on_cpu() || slices < 3 ? 1 : 4; }
+int ScanGrid::lanes(const Queue& queue) const { return queue.on_cpu() || slices < 3 ? 1 : 4; }
 
-double Setup::pass_seconds(int64_t slice_count) const {
+double ScanGrid::pass_seconds(int64_t slice_count) const {
   // Counted in fours, so that tiles are not cut thinner than what a GPU thread takes at once.
   const int64_t counted = slices < 3 ? slice_count : round_up(slice_count, 4);
   return (is_cone() ? 5e-10 : 2e-10) * static_cast<double>(counted * height * width) * geometry.views();
 }
 
-Lattice Setup::lattice(const Slab& slab) const {
+Lattice ScanGrid::lattice(const Slab& slab) const {
   const auto longest = static_cast<double>(std::max<int64_t>({width, height, geometry.bins, is_cone() ? slices : 0}));
   // Past 4, steeper flanks change little but the harm that rounding does.
   const double steepness = std::clamp(bins_per_pixel(), 1.0, 4.0);
@@ -159,7 +160,7 @@ Lattice Setup::lattice(const Slab& slab) const {
       .bins_per_pixel = static_cast<float>(bins_per_pixel())};
 }
 
-std::vector<float> Setup::view_table(const std::vector<int>& views) const {
+std::vector<float> ScanGrid::view_table(const std::vector<int>& views) const {
   const double ratio = bins_per_pixel(), nearness = diverges() ? pixel_size / geometry.source_axis : 0;
   const double tilt = std::tan(radians(geometry.tilt_deg));
   std::vector<float> table;
@@ -175,13 +176,13 @@ std::vector<float> Setup::view_table(const std::vector<int>& views) const {
   return table;
 }
 
-std::vector<int> Setup::all_views() const {
+std::vector<int> ScanGrid::all_views() const {
   std::vector<int> views(geometry.views());
   std::iota(views.begin(), views.end(), 0);
   return views;
 }
 
-Layout Setup::volume_layout(const Layout& sinogram) const {
+Layout ScanGrid::volume_layout(const Layout& sinogram) const {
   Layout layout{DType::kF32, is_stack ? Shape{slices, height, width} : Shape{height, width}, is_stack ? "ZYX" : "YX"};
   const VoxelSize& detector = sinogram.voxel_size_um;
   if (const auto bin = detector.find(sinogram.axes.back()); bin != detector.end()) {
@@ -193,7 +194,7 @@ Layout Setup::volume_layout(const Layout& sinogram) const {
   return layout;
 }
 
-Layout Setup::sinogram_layout(const Layout& volume) const {
+Layout ScanGrid::sinogram_layout(const Layout& volume) const {
   const int64_t views = geometry.views(), bins = geometry.bins;
   Layout layout{DType::kF32, is_stack ? Shape{views, rows, bins} : Shape{views, bins}, is_stack ? "IYX" : "IX"};
   const VoxelSize& voxel = volume.voxel_size_um;

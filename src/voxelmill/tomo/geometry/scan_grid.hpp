@@ -18,10 +18,10 @@ struct Slab {
 /// Throws, naming both sides, unless the sinogram fits the geometry.
 void check_sinogram(const Layout& sinogram, const Geometry& geometry);
 
-struct Setup {
+struct ScanGrid {
   /// For the volume that a sinogram gives, or the reverse. Throws where the three do not fit each other.
-  static Setup of_sinogram(const Layout& sinogram, const Geometry& geometry, const GridOptions& grid);
-  static Setup of_volume(const Layout& volume, const Geometry& geometry, double pixel_size);
+  static ScanGrid of_sinogram(const Layout& sinogram, const Geometry& geometry, const GridOptions& grid);
+  static ScanGrid of_volume(const Layout& volume, const Geometry& geometry, double pixel_size);
 
   bool is_cone() const { return geometry.beam == Beam::kCone; }
   bool diverges() const { return geometry.beam != Beam::kParallel; }

@@ -43,14 +43,14 @@ void CglsOptions::describe(OptionList& list) {
 
 StagePtr cgls(const StagePtr& sinogram, const Geometry& geometry, const CglsOptions& options) {
   check_options(options);
-  const auto setup = tomo::Setup::of_sinogram(sinogram->layout(), geometry, options.grid);
-  return solve(sinogram, setup, options.grid.mask, options.iteration,
+  const auto scan_grid = tomo::ScanGrid::of_sinogram(sinogram->layout(), geometry, options.grid);
+  return solve(sinogram, scan_grid, options.grid.mask, options.iteration,
                {.name = "cgls",
-                .order = setup.all_views(),
+                .order = scan_grid.all_views(),
                 .iterations = options.iterations,
                 .images = 2,
                 .sinograms = 1,
-                .solve = std::bind_front(descend, options.iterations, setup.pixel_size)});
+                .solve = std::bind_front(descend, options.iterations, scan_grid.pixel_size)});
 }
 
 Image cgls(const Image& sinogram, const Geometry& geometry, const CglsOptions& options, const Execution& execution) {

@@ -17,7 +17,7 @@ namespace voxelmill {
 namespace {
 
 using tomo::Projector;
-using tomo::Setup;
+using tomo::ScanGrid;
 
 struct Backward : Pointwise {
   static constexpr const char* kFile = "tomo/iterative/sart";
@@ -50,9 +50,9 @@ std::vector<int> checked_order(const Shape& order, int views) {
   return {order.begin(), order.end()};
 }
 
-Schedule schedule_of(const Setup& setup, const SartOptions& options) {
+Schedule schedule_of(const ScanGrid& scan_grid, const SartOptions& options) {
   check_options(options);
-  const int views = setup.geometry.views(), subsets = options.subsets.value_or(views);
+  const int views = scan_grid.geometry.views(), subsets = options.subsets.value_or(views);
   require(subsets <= views, "subsets is {}, but there are only {} views", subsets, views);
   const auto [lower, upper] = options.bounds.range();
   Schedule schedule{.sweeps = options.sweeps, .subsets = subsets};
@@ -62,7 +62,7 @@ Schedule schedule_of(const Setup& setup, const SartOptions& options) {
     schedule.order = checked_order(options.order, views);
     return schedule;
   }
-  schedule.order = golden_order(setup.geometry.angles_deg);
+  schedule.order = golden_order(scan_grid.geometry.angles_deg);
   // Within a subset the order changes nothing but the speed: neighbouring views share their reads.
   for (int subset = 0; subset < subsets; ++subset) {
     const auto [first, count] = schedule.views_of(subset);
@@ -151,7 +151,7 @@ void add_relaxation(OptionList& list, double& relaxation) {
 }  // namespace
 
 struct SartTape {
-  Setup setup;
+  ScanGrid scan_grid;
   Schedule schedule;
   Layout sinogram;
   Device* device = nullptr;
@@ -177,8 +177,9 @@ void SirtOptions::describe(OptionList& list) {
 }
 
 StagePtr sart(const StagePtr& sinogram, const Geometry& geometry, const SartOptions& options) {
-  const Setup setup = Setup::of_sinogram(sinogram->layout(), geometry, options.grid);
-  return solve(sinogram, setup, options.grid.mask, options.iteration, method_of("sart", schedule_of(setup, options)));
+  const ScanGrid scan_grid = ScanGrid::of_sinogram(sinogram->layout(), geometry, options.grid);
+  return solve(sinogram, scan_grid, options.grid.mask, options.iteration,
+               method_of("sart", schedule_of(scan_grid, options)));
 }
 
 Image sart(const Image& sinogram, const Geometry& geometry, const SartOptions& options, const Execution& execution) {
@@ -187,10 +188,11 @@ Image sart(const Image& sinogram, const Geometry& geometry, const SartOptions& o
 
 StagePtr sirt(const StagePtr& sinogram, const Geometry& geometry, const SirtOptions& options) {
   check_options(options);
-  const Setup setup = Setup::of_sinogram(sinogram->layout(), geometry, options.grid);
+  const ScanGrid scan_grid = ScanGrid::of_sinogram(sinogram->layout(), geometry, options.grid);
   const Schedule schedule = schedule_of(
-      setup, {.sweeps = options.iterations, .relaxation = options.relaxation, .subsets = 1, .bounds = options.bounds});
-  return solve(sinogram, setup, options.grid.mask, options.iteration, method_of("sirt", schedule));
+      scan_grid,
+      {.sweeps = options.iterations, .relaxation = options.relaxation, .subsets = 1, .bounds = options.bounds});
+  return solve(sinogram, scan_grid, options.grid.mask, options.iteration, method_of("sirt", schedule));
 }
 
 Image sirt(const Image& sinogram, const Geometry& geometry, const SirtOptions& options, const Execution& execution) {
@@ -203,9 +205,9 @@ TapedSart taped_sart(const Image& sinogram, const Geometry& geometry, const Sart
           "a run of SART that is to be differentiated takes no mask, tolerance or callback");
   const auto tape = std::make_shared<SartTape>();
   tape->sinogram = sinogram.layout();
-  tape->setup = Setup::of_sinogram(tape->sinogram, geometry, options.grid);
-  require(tape->setup.slices > 0, "the sinogram has no rows");
-  const Schedule& schedule = tape->schedule = schedule_of(tape->setup, options);
+  tape->scan_grid = ScanGrid::of_sinogram(tape->sinogram, geometry, options.grid);
+  require(tape->scan_grid.slices > 0, "the sinogram has no rows");
+  const Schedule& schedule = tape->schedule = schedule_of(tape->scan_grid, options);
   const bool bounded = std::isfinite(schedule.rule.lower) || std::isfinite(schedule.rule.upper);
   const int64_t planes = bounded ? ceil_div(schedule.sweeps * schedule.subsets, 8) : 0;
   tomo::Method method = method_of("sart", schedule);
@@ -216,21 +218,21 @@ TapedSart taped_sart(const Image& sinogram, const Geometry& geometry, const Sart
     if (planes > 0) tape->masks = projector.queue().zeros(DType::kU8, {planes, image.count()});
     sweep(schedule, projector, data, image, monitor, tape->masks);
   };
-  return {evaluate(solve(stage_of(sinogram), tape->setup, false, options.iteration, std::move(method)), execution),
+  return {evaluate(solve(stage_of(sinogram), tape->scan_grid, false, options.iteration, std::move(method)), execution),
           tape};
 }
 
 SartGradients sart_backward(const SartTape& tape, const Image& gradient, const Execution& execution) {
   const Job job(execution);
-  const Layout volume = tape.setup.volume_layout(tape.sinogram);
+  const Layout volume = tape.scan_grid.volume_layout(tape.sinogram);
   require(gradient.data.shape() == volume.shape, "the gradient has shape {}; it must have the result's, {}",
           to_text(gradient.data.shape()), to_text(volume.shape));
   Device* home = gradient.data.device();
   if (home != nullptr && home != tape.device) home->queue(execution.stream).synchronize();
   Queue& queue = tape.device->queue(home == tape.device ? execution.stream : nullptr);
   const Schedule& schedule = tape.schedule;
-  const Projector projector(queue, tape.setup, tape.setup.whole(), schedule.order);
-  const float negligible = tape.setup.lattice({}).negligible;
+  const Projector projector(queue, tape.scan_grid, tape.scan_grid.whole(), schedule.order);
+  const float negligible = tape.scan_grid.lattice({}).negligible;
 
   const Array of_image = projector.pack_image(resident_as(queue, gradient.data, DType::kF32));
   const Array of_data = filled(projector, projector.new_sinogram(), 0), of_sweep = projector.new_sinogram();

@@ -18,8 +18,10 @@ double squared_norm(const Projector& projector, const Array& vector) {
 
 class Solver : public Reconstruction {
  public:
-  Solver(const StagePtr& sinogram, const Setup& setup, bool mask, IterationOptions options, Method method)
-      : Reconstruction(method.name, sinogram, setup, mask), options_(std::move(options)), method_(std::move(method)) {
+  Solver(const StagePtr& sinogram, const ScanGrid& scan_grid, bool mask, IterationOptions options, Method method)
+      : Reconstruction(method.name, sinogram, scan_grid, mask),
+        options_(std::move(options)),
+        method_(std::move(method)) {
     const Array& initial = options_.initial.data;
     if (!initial) return;
     require(initial.shape() == layout().shape && !is_complex(initial.dtype()),
@@ -29,24 +31,25 @@ class Solver : public Reconstruction {
 
  private:
   bool is_coupled() const override {
-    return setup().is_cone() || method_.is_coupled || options_.callback || options_.tolerance > 0;
+    return scan_grid().is_cone() || method_.is_coupled || options_.callback || options_.tolerance > 0;
   }
 
   Cost slab_cost(const Slab& slab) const override {
     // Beyond the method's own: the image, its transpose or its start, the data, and the partial sums of a norm.
     return {(method_.images + 3) * image_bytes(slab) + (method_.sinograms + 2) * sinogram_bytes(slab),
-            2 * static_cast<double>(method_.iterations) * setup().pass_seconds(slab.slices)};
+            2 * static_cast<double>(method_.iterations) * scan_grid().pass_seconds(slab.slices)};
   }
 
   Array first_image(const Projector& projector, const Slab& slab) const {
     const Array& initial = options_.initial.data;
     if (!initial) return projector.queue().zeros(DType::kF32, projector.image_shape());
-    const Array part = setup().is_stack ? initial.slice(0, slab.first_slice, slab.first_slice + slab.slices) : initial;
+    const Array part =
+        scan_grid().is_stack ? initial.slice(0, slab.first_slice, slab.first_slice + slab.slices) : initial;
     return projector.pack_image(resident_as(projector.queue(), part, DType::kF32));
   }
 
   void reconstruct(Queue& queue, const Slab& slab, const Array& sinogram, const Array& volume) const override {
-    const Projector projector(queue, setup(), slab, method_.order);
+    const Projector projector(queue, scan_grid(), slab, method_.order);
     const Array data = projector.pack_sinogram(sinogram), image = first_image(projector, slab);
     Monitor monitor(projector, data, options_);
     method_.solve(projector, data, image, monitor);
@@ -76,9 +79,9 @@ bool Monitor::ends_after(const Array& misfit) {
   return asked || (options_.tolerance > 0 && residual <= options_.tolerance);
 }
 
-StagePtr solve(const StagePtr& sinogram, const Setup& setup, bool mask, const IterationOptions& options,
+StagePtr solve(const StagePtr& sinogram, const ScanGrid& scan_grid, bool mask, const IterationOptions& options,
                Method method) {
-  return std::make_shared<Solver>(sinogram, setup, mask, options, std::move(method));
+  return std::make_shared<Solver>(sinogram, scan_grid, mask, options, std::move(method));
 }
 
 }  // namespace voxelmill::tomo

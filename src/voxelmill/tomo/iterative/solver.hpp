@@ -32,6 +32,7 @@ struct Method {
   std::function<void(const Projector& projector, const Array& data, const Array& image, Monitor& monitor)> solve;
 };
 
-StagePtr solve(const StagePtr& sinogram, const Setup& setup, bool mask, const IterationOptions& options, Method method);
+StagePtr solve(const StagePtr& sinogram, const ScanGrid& scan_grid, bool mask, const IterationOptions& options,
+               Method method);
 
 }  // namespace voxelmill::tomo

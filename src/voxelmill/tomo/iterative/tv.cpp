@@ -99,10 +99,10 @@ void TvOptions::describe(OptionList& list) {
 StagePtr tv(const StagePtr& sinogram, const Geometry& geometry, const TvOptions& options) {
   check_options(options);
   options.bounds.range();
-  const auto setup = tomo::Setup::of_sinogram(sinogram->layout(), geometry, options.grid);
-  return solve(sinogram, setup, options.grid.mask, options.iteration,
+  const auto scan_grid = tomo::ScanGrid::of_sinogram(sinogram->layout(), geometry, options.grid);
+  return solve(sinogram, scan_grid, options.grid.mask, options.iteration,
                {.name = "tv",
-                .order = setup.all_views(),
+                .order = scan_grid.all_views(),
                 .iterations = options.iterations,
                 .images = 5,
                 .sinograms = 3,

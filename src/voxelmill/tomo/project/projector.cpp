@@ -16,49 +16,49 @@ struct Packing : Pointwise {
 constexpr int64_t kFewRays = 32768;
 
 /// For each bin, and each row of a cone: a ray's length for one step, times the larger coefficient of its line.
-std::vector<float> ray_norms(const Setup& setup, const Slab& slab) {
-  const Geometry& geometry = setup.geometry;
-  const double nearness = setup.diverges() ? setup.pixel_size / geometry.source_axis : 0;
-  const double tilt = std::tan(radians(geometry.tilt_deg)), ratio = setup.bins_per_pixel();
-  const int64_t rows = setup.is_cone() ? slab.rows : 1;
+std::vector<float> ray_norms(const ScanGrid& scan_grid, const Slab& slab) {
+  const Geometry& geometry = scan_grid.geometry;
+  const double nearness = scan_grid.diverges() ? scan_grid.pixel_size / geometry.source_axis : 0;
+  const double tilt = std::tan(radians(geometry.tilt_deg)), ratio = scan_grid.bins_per_pixel();
+  const int64_t rows = scan_grid.is_cone() ? slab.rows : 1;
   std::vector<float> norms;
   norms.reserve(geometry.bins * rows);
   for (int bin = 0; bin < geometry.bins; ++bin) {
     const double across = (bin - geometry.axis_bin()) * nearness, along = ratio + across * tilt;
     for (int64_t row = slab.first_row; row < slab.first_row + rows; ++row) {
-      const double up = setup.is_cone() ? (static_cast<double>(row) - geometry.axis_row()) * nearness : 0;
-      norms.push_back(static_cast<float>(setup.pixel_size * std::sqrt(along * along + across * across + up * up)));
+      const double up = scan_grid.is_cone() ? (static_cast<double>(row) - geometry.axis_row()) * nearness : 0;
+      norms.push_back(static_cast<float>(scan_grid.pixel_size * std::sqrt(along * along + across * across + up * up)));
     }
   }
   return norms;
 }
 
 /// Whether the rays that touch any 32×32 pixels are at most the 128 that backproject_tiles can stage.
-bool fits_tiles(const Setup& setup) {
+bool fits_tiles(const ScanGrid& scan_grid) {
   // The most bins by which the places of two points differ, for each pixel between them.
-  const double gradient = setup.bins_per_pixel() / std::pow(1 - setup.depth_swing(), 2);
-  const double reach = setup.spread() * gradient / (1 - setup.depth_swing());
+  const double gradient = scan_grid.bins_per_pixel() / std::pow(1 - scan_grid.depth_swing(), 2);
+  const double reach = scan_grid.spread() * gradient / (1 - scan_grid.depth_swing());
   return 44 * gradient + 2 * std::ceil(reach) + 6 <= 128;
 }
 
 }  // namespace
 
-Projector::Projector(Queue& queue, const Setup& setup, const Slab& slab, const std::vector<int>& order)
+Projector::Projector(Queue& queue, const ScanGrid& scan_grid, const Slab& slab, const std::vector<int>& order)
     : queue_(queue),
-      lattice_(setup.lattice(slab)),
-      is_cone_(setup.is_cone()),
-      fits_tiles_(fits_tiles(setup)),
-      scan_rays_(int64_t{setup.geometry.views()} * setup.geometry.bins),
-      host_views_(setup.view_table(order)),
+      lattice_(scan_grid.lattice(slab)),
+      is_cone_(scan_grid.is_cone()),
+      fits_tiles_(fits_tiles(scan_grid)),
+      scan_rays_(int64_t{scan_grid.geometry.views()} * scan_grid.geometry.bins),
+      host_views_(scan_grid.view_table(order)),
       order_(queue.upload(order)),
       views_(queue.upload(host_views_)),
-      norms_(queue.upload(ray_norms(setup, slab))) {
+      norms_(queue.upload(ray_norms(scan_grid, slab))) {
   lattice_.views = static_cast<int>(order.size());
-  const int64_t lanes = setup.lanes(queue), packs = is_cone_ ? 1 : ceil_div(slab.slices, lanes);
-  image_shape_ = {packs, setup.height, setup.width, is_cone_ ? slab.slices : lanes};
+  const int64_t lanes = scan_grid.lanes(queue), packs = is_cone_ ? 1 : ceil_div(slab.slices, lanes);
+  image_shape_ = {packs, scan_grid.height, scan_grid.width, is_cone_ ? slab.slices : lanes};
   sinogram_shape_ = {packs, lattice_.views, lattice_.bins, is_cone_ ? slab.rows : lanes};
   defines_ = {{"SPREAD", lattice_.spread}};
-  if (!is_cone_) defines_.insert(defines_.end(), {{"LANES", lanes}, {"FAN", setup.diverges()}});
+  if (!is_cone_) defines_.insert(defines_.end(), {{"LANES", lanes}, {"FAN", scan_grid.diverges()}});
 }
 
 void Projector::reorder(const Array& plain, const Array& packed, bool is_sinogram, int64_t first_view,

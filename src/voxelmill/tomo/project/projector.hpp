@@ -36,7 +36,7 @@ constexpr PixelRule kPlainSum{.gain = 1, .lower = -kUnbounded, .upper = kUnbound
 class Projector {
  public:
   /// Packed sinograms hold the views that `order` lists, in that order.
-  Projector(Queue& queue, const Setup& setup, const Slab& slab, const std::vector<int>& order);
+  Projector(Queue& queue, const ScanGrid& scan_grid, const Slab& slab, const std::vector<int>& order);
 
   Queue& queue() const { return queue_; }
   Views all() const { return {0, lattice_.views}; }

@@ -8,8 +8,8 @@ namespace voxelmill::tomo {
 /// A step from a sinogram to a volume, slab by slab. It converts the input to float32, and applies the mask.
 class Reconstruction : public Step {
  protected:
-  Reconstruction(std::string name, const StagePtr& sinogram, const Setup& setup, bool mask);
-  const Setup& setup() const { return setup_; }
+  Reconstruction(std::string name, const StagePtr& sinogram, const ScanGrid& scan_grid, bool mask);
+  const ScanGrid& scan_grid() const { return scan_grid_; }
 
   /// Whether the slices cannot be computed apart.
   virtual bool is_coupled() const { return false; }
@@ -27,7 +27,7 @@ class Reconstruction : public Step {
   Cost own_cost(const Box& box) const final { return slab_cost(slab_of(box)); }
   void run(Queue& queue, const Tile& in, const Tile& out) const final;
 
-  Setup setup_;
+  ScanGrid scan_grid_;
   bool mask_;
 };
 
