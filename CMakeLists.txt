@@ -21,6 +21,8 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
 
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -fno-math-errno $<$<BOOL:${VOXELMILL_WERROR}>:-Werror>)
+# GCC 12 sees overlaps in std::string's own code.
+add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   # SSE4 is the floor, so Highway builds only SSE4, AVX2 and AVX-512.
   add_compile_options(-march=x86-64-v2)
@@ -29,6 +31,8 @@ endif()
 
 if(VOXELMILL_SANITIZE)
   set(CMAKE_CXX_FLAGS_RELEASE "-O1 -g1 -D_GLIBCXX_ASSERTIONS")
+  # Every instruction set compiles the same source, so one is enough to find its faults of memory.
+  add_compile_definitions(HWY_COMPILE_ONLY_STATIC)
   add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all)
   add_link_options(-fsanitize=address,undefined)
 endif()
@@ -67,11 +71,9 @@ set_property(SOURCE src/voxelmill/core/version.cpp PROPERTY COMPILE_DEFINITIONS 
 
 add_library(voxelmill_io STATIC ${io_sources})
 target_link_libraries(voxelmill_io PUBLIC voxelmill_compute PRIVATE "$<BUILD_INTERFACE:${VOXELMILL_IO_LIBRARIES}>")
-# GCC 12 sees overlaps in std::string's own code.
-target_compile_options(voxelmill_io PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>)
 
 add_library(voxelmill_catalog STATIC ${catalog_sources})
-target_link_libraries(voxelmill_catalog PUBLIC voxelmill_io PRIVATE "$<BUILD_INTERFACE:${VOXELMILL_TEXT_LIBRARIES}>")
+target_link_libraries(voxelmill_catalog PUBLIC voxelmill_io PRIVATE "$<BUILD_INTERFACE:${VOXELMILL_CATALOG_LIBRARIES}>")
 
 add_executable(voxelmill ${cli_sources})
 target_link_libraries(voxelmill PRIVATE voxelmill_catalog CLI11::CLI11 ${VOXELMILL_TEXT_LIBRARIES})
@@ -88,3 +90,4 @@ endif()
 if(VOXELMILL_TESTS)
   include(cmake/Tests.cmake)
 endif()
+include(cmake/BuildSpeed.cmake)

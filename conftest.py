@@ -1,4 +1,4 @@
-"""The `device` fixture: a test that takes it runs on every backend, and on every instruction set of the CPU."""
+"""A test that takes the `device` fixture runs on every backend, and beside vector loops on every instruction set."""
 
 import pytest
 
@@ -8,7 +8,10 @@ from voxelmill import _native
 
 def pytest_generate_tests(metafunc):
     if "device" in metafunc.fixturenames:
-        cpus = [f"cpu-{name}" for name in _native.instruction_sets()]
+        sets = _native.instruction_sets()
+        if not any(metafunc.definition.path.parent.glob("*_simd.cpp")):
+            sets = sets[:1]
+        cpus = [f"cpu-{name}" for name in sets]
         chosen = [variant for name in DEVICES for variant in (cpus if name == "cpu" else [name])]
         metafunc.parametrize("device", chosen, indirect=True)
 

@@ -16,12 +16,16 @@ dependencies:
   - eigen
   - fmt
   - hdf5
+  - imath
+  - libboost-headers
   - libdeflate
   - libhwy
   - libjpeg-turbo
+  - liblzf
   - libpng
   - libtiff
   - lz4-c
+  - minizip
   - nlohmann_json
   - ocl-icd
   - opencl-headers

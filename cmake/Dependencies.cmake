@@ -14,7 +14,7 @@ endmacro()
 
 # need_files(TARGET HEADER LIBRARY DEBIAN_PACKAGE CONDA_PACKAGE), for packages without CMake files. LIBRARY may be "".
 function(need_files target header library debian conda)
-  find_path(${target}_INCLUDE_DIR ${header})
+  find_path(${target}_INCLUDE_DIR ${header} PATH_SUFFIXES ${library} lib${library})
   if(library)
     find_library(${target}_LIBRARY NAMES ${library})
   endif()
@@ -32,6 +32,8 @@ need(TBB libtbb-dev tbb-devel)
 need(Eigen3 libeigen3-dev eigen)
 need(CLI11 libcli11-dev cli11)
 need(nlohmann_json nlohmann-json3-dev nlohmann_json)
+need(Imath libimath-dev imath)
+need_files(boost_headers boost/crc.hpp "" libboost-dev libboost-headers)
 need_files(highway hwy/highway.h hwy libhwy-dev libhwy)
 need_files(opencl_headers CL/cl.h "" opencl-c-headers opencl-headers)
 
@@ -46,9 +48,16 @@ need(tomlplusplus libtomlplusplus-dev tomlplusplus)
 need_files(blosc_codec blosc.h blosc libblosc-dev blosc)
 need_files(deflate_codec libdeflate.h deflate libdeflate-dev libdeflate)
 need_files(lz4_codec lz4.h lz4 liblz4-dev lz4-c)
+need_files(lzf_codec lzf.h lzf liblzf-dev liblzf)
+need_files(zip_reader unzip.h minizip libminizip-dev minizip)
 need_files(zstd_codec zstd.h zstd libzstd-dev zstd)
 
-set(VOXELMILL_TEXT_LIBRARIES fmt::fmt nlohmann_json::nlohmann_json)
-set(VOXELMILL_COMPUTE_LIBRARIES fmt::fmt TBB::tbb Eigen3::Eigen highway opencl_headers Threads::Threads ${CMAKE_DL_LIBS})
+need(Iconv libc6-dev libiconv)
+
+set(VOXELMILL_TEXT_LIBRARIES fmt::fmt nlohmann_json::nlohmann_json boost_headers)
+set(VOXELMILL_COMPUTE_LIBRARIES fmt::fmt TBB::tbb Eigen3::Eigen Imath::Imath highway opencl_headers Threads::Threads
+    ${CMAKE_DL_LIBS})
 set(VOXELMILL_IO_LIBRARIES ${VOXELMILL_TEXT_LIBRARIES} TIFF::TIFF PNG::PNG JPEG::JPEG ZLIB::ZLIB pugixml::pugixml
-    OpenEXR::OpenEXR hdf5::hdf5 tomlplusplus::tomlplusplus blosc_codec deflate_codec lz4_codec zstd_codec)
+    OpenEXR::OpenEXR hdf5::hdf5 tomlplusplus::tomlplusplus Iconv::Iconv blosc_codec deflate_codec lz4_codec lzf_codec
+    zstd_codec zip_reader)
+set(VOXELMILL_CATALOG_LIBRARIES ${VOXELMILL_TEXT_LIBRARIES} PNG::PNG)

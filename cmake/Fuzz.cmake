@@ -1,7 +1,8 @@
-# The fuzzer, which is guided by the branches of the file formats alone.
+# The fuzzer, which is guided by the branches of the file formats and the jobs that read them.
 if(VOXELMILL_SANITIZE AND CMAKE_CXX_COMPILER_ID MATCHES "Clang")
   target_compile_options(voxelmill_io PRIVATE -fsanitize=fuzzer-no-link)
+  target_compile_options(voxelmill_catalog PRIVATE -fsanitize=fuzzer-no-link)
   add_executable(voxelmill_fuzz fuzz/parsers.cpp)
-  target_link_libraries(voxelmill_fuzz PRIVATE voxelmill_io)
+  target_link_libraries(voxelmill_fuzz PRIVATE voxelmill_catalog)
   target_link_options(voxelmill_fuzz PRIVATE -fsanitize=fuzzer)
 endif()

@@ -24,7 +24,9 @@ def drifting_stack() -> tuple[Any, Any]:
         motion[:2, :2] = [[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]]
         motion[:2, 2] = centre + np.array([dx, dy]) - motion[:2, :2] @ centre
     into_scene = np.array([[1, 0, 56], [0, 1, 56], [0, 0, 1]]) @ np.linalg.inv(motions)
-    clean = vm.warp(np.broadcast_to(scene, (FRAMES, *scene.shape)), into_scene, "spline", shape=(SIDE, SIDE))
+    clean = vm.warp(
+        np.broadcast_to(scene, (FRAMES, *scene.shape)), into_scene, interpolation="spline", shape=(SIDE, SIDE)
+    )
     return rng.poisson(PHOTONS * clean.clip(0)).astype(np.uint16), motions
 
 
@@ -32,7 +34,7 @@ def picture(panels: dict[str, Any]) -> Image.Image:
     side = min(min(panel.shape) for panel in panels.values())
     sheet = Image.new("L", (len(panels) * (side + 6) - 6, side + 30), 255)
     for index, (title, panel) in enumerate(panels.items()):
-        gray = vm.rescale(panel[:side, :side], np.uint8, (0.15 * PHOTONS, PHOTONS))
+        gray = vm.rescale(panel[:side, :side], np.uint8, in_range=(0.15 * PHOTONS, PHOTONS))
         sheet.paste(Image.fromarray(gray), (index * (side + 6), 30))
         ImageDraw.Draw(sheet).text((index * (side + 6), 4), title, 0, ImageFont.load_default(18))
     return sheet

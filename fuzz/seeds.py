@@ -99,7 +99,7 @@ def codecs() -> Iterator[bytes]:
 
 
 def text() -> Iterator[bytes]:
-    recipe = 'version = 1\n[input]\naxes = "ZYX"\n[[step]]\nop = "warp"\nmatrix = [[1, 0.5], [2, 3]]\nfill = 1,5\n'
+    recipe = 'version = 1\n[input]\naxes = "ZYX"\n[[step]]\nop = "warp"\nmatrix = [[1, 0.5], [2, 3]]\nfill = 1.5\n'
     shapes = {"axis": "I", "frame_shape": [6, 8], "canvas_shape": [6, 8], "origin": [0, 0]}
     frame = {"matrix": np.eye(3).tolist(), "ok": True, "method": "sift", "reason": "", "inliers": 9, "residual_px": 0.1}
     yield json.dumps({"format": "voxelmill-transforms", "version": 1, **shapes, "frames": [frame]}).encode()

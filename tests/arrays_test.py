@@ -35,15 +35,15 @@ LAYOUTS = {
 def test_any_layout_equals_its_plain_copy(device, layout):
     view = LAYOUTS[layout](IMAGE)
     plain = np.ascontiguousarray(view, np.float32)
-    assert np.array_equal(vm.gaussian(view, 2, device=device), vm.gaussian(plain, 2, device=device))
+    assert np.array_equal(vm.gaussian(view, sigma=2, device=device), vm.gaussian(plain, sigma=2, device=device))
 
 
 @pytest.mark.parametrize("shape", [(0, 5), (5, 0), (0, 4, 4), (1, 1)])
 def test_empty_and_single_pixels(device, shape):
     image = np.ones(shape, np.float32)
     for result in (
-        vm.gaussian(image, 2, device=device),
-        vm.bilateral(image, 1, device=device),
+        vm.gaussian(image, sigma=2, device=device),
+        vm.bilateral(image, radius=1, device=device),
         vm.warp(image, np.eye(3), device=device),
     ):
         np.testing.assert_allclose(result, image, rtol=1e-6, strict=True)
@@ -51,18 +51,20 @@ def test_empty_and_single_pixels(device, shape):
 
 def test_more_frames_than_one_launch_takes(device):
     stack = noise((70000, 1, 2))
-    assert np.array_equal(vm.warp(stack, [[-1, 0, 1], [0, 1, 0]], "nearest", device=device), stack[..., ::-1])
+    assert np.array_equal(
+        vm.warp(stack, [[-1, 0, 1], [0, 1, 0]], interpolation="nearest", device=device), stack[..., ::-1]
+    )
 
 
 def test_out_may_be_strided_or_the_input(device):
-    expected = vm.gaussian(IMAGE, 2, device=device)
+    expected = vm.gaussian(IMAGE, sigma=2, device=device)
     canvas = np.zeros((2, 23, 74), np.float32)
     out = canvas[..., ::-2]
-    assert vm.gaussian(IMAGE, 2, out=out, device=device) is out
+    assert vm.gaussian(IMAGE, sigma=2, out=out, device=device) is out
     assert np.array_equal(out, expected)
     assert not canvas[..., ::2].any()
     both = IMAGE.copy()
-    vm.gaussian(both, 2, out=both, device=device, memory="12K")
+    vm.gaussian(both, sigma=2, out=both, device=device, memory="12K")
     assert np.array_equal(both, expected)
 
 
@@ -92,7 +94,7 @@ def test_exhausted_memory_is_an_error(device):
 
 def test_a_device_names_its_limit_on_one_array(kernel_device):
     with pytest.raises(vm.OutOfMemoryError, match=r"an array there can hold .* this one needs 16(\.0)? TiB"):
-        vm.resize(vm.DeviceArray(np.ones((2, 2), np.uint8), kernel_device), (2**22, 2**22), "nearest")
+        vm.resize(vm.DeviceArray(np.ones((2, 2), np.uint8), kernel_device), (2**22, 2**22), interpolation="nearest")
 
 
 @pytest.mark.skipif(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") < 2**33, reason="needs 8 GiB of memory")
@@ -107,17 +109,17 @@ def test_past_two_to_the_31_elements():
 
 
 def test_a_result_outlives_the_pool():
-    result = vm.gaussian(IMAGE, 0)[1]
+    result = vm.gaussian(IMAGE, sigma=0)[1]
     gc.collect()
     vm.release_memory()
-    vm.gaussian(np.zeros_like(IMAGE), 0)
+    vm.gaussian(np.zeros_like(IMAGE), sigma=0)
     assert np.array_equal(result, IMAGE[1])
 
 
 def test_a_torch_tensor_on_the_host():
     torch = pytest.importorskip("torch")
-    result = vm.gaussian(torch.from_numpy(IMAGE).transpose(1, 2), 2, device="cpu")
-    assert np.array_equal(result.numpy(), vm.gaussian(IMAGE.transpose(0, 2, 1), 2, device="cpu"))
+    result = vm.gaussian(torch.from_numpy(IMAGE).transpose(1, 2), sigma=2, device="cpu")
+    assert np.array_equal(result.numpy(), vm.gaussian(IMAGE.transpose(0, 2, 1), sigma=2, device="cpu"))
     with pytest.raises(vm.ArgumentError, match="detach"):
         vm.gaussian(torch.ones(3, 3, requires_grad=True))
 
@@ -127,9 +129,11 @@ def test_a_torch_tensor_on_the_host():
 @pytest.mark.parametrize("where", ["auto", "cpu"])
 def test_cupy_stays_on_its_card(layout, where):
     cupy = pytest.importorskip("cupy")
-    result = vm.gaussian(LAYOUTS[layout](cupy.asarray(IMAGE)), 2, device=where)
+    result = vm.gaussian(LAYOUTS[layout](cupy.asarray(IMAGE)), sigma=2, device=where)
     assert isinstance(result, cupy.ndarray)
-    assert np.array_equal(result.get(), vm.gaussian(LAYOUTS[layout](IMAGE), 2, device=where.replace("auto", "cuda")))
+    assert np.array_equal(
+        result.get(), vm.gaussian(LAYOUTS[layout](IMAGE), sigma=2, device=where.replace("auto", "cuda"))
+    )
 
 
 @needs_cuda
@@ -137,9 +141,9 @@ def test_work_follows_the_callers_stream():
     torch = pytest.importorskip("torch")
     with torch.cuda.stream(torch.cuda.Stream()):
         image = torch.zeros(512, 512, device="cuda")
-        vm.gaussian(image, 2)
+        vm.gaussian(image, sigma=2)
         torch.cuda._sleep(10**8)
-        result = vm.gaussian(image.add_(3), 2)
+        result = vm.gaussian(image.add_(3), sigma=2)
         assert result.is_cuda
         assert torch.allclose(result + 1, image + 1)
 

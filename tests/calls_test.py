@@ -19,7 +19,7 @@ def test_threads_get_their_own_results(device):
     images = [noise((3, 60, 70), seed=seed) for seed in range(12)]
 
     def work(image):
-        return vm.gaussian(vm.bilateral(image, 1, device=device), 2, device=device, memory="60K")
+        return vm.gaussian(vm.bilateral(image, radius=1, device=device), sigma=2, device=device, memory="60K")
 
     with ThreadPoolExecutor(6) as pool:
         assert all(map(np.array_equal, pool.map(work, images), [work(image) for image in images]))
@@ -37,7 +37,7 @@ def test_ctrl_c_stops_a_long_call():
     threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGINT)).start()
     try:
         with pytest.raises(KeyboardInterrupt):
-            vm.bilateral(image, 64, sigma_range=1, device="cpu")
+            vm.bilateral(image, radius=64, sigma_range=1, device="cpu")
     finally:
         signal.signal(signal.SIGINT, before)
     assert time.perf_counter() - started < 4

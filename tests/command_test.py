@@ -11,7 +11,6 @@ import pytest
 import voxelmill as vm
 from support.machine import command
 from support.samples import noise
-from voxelmill import _native
 
 
 @pytest.fixture
@@ -26,7 +25,10 @@ def test_equals_python_under_a_small_budget(stack, device):
     command(
         "bilateral", "in.npy", "out.npy", "--radius", 2, "--sigma-range=9000", "--memory", "40K", "--device", device
     )
-    assert np.abs(np.load("out.npy") - vm.bilateral(stack, 2, sigma_range=9000, device=device).astype(int)).max() <= 1
+    assert (
+        np.abs(np.load("out.npy") - vm.bilateral(stack, radius=2, sigma_range=9000, device=device).astype(int)).max()
+        <= 1
+    )
 
 
 def test_json_and_the_profile(stack, device):
@@ -43,7 +45,7 @@ def test_info_and_devices(stack):
     assert (listed["devices"][0]["id"], listed["auto"]) == ("cpu", vm.auto_device()[0])
 
 
-@pytest.mark.parametrize("entry", _native.catalog(), ids=lambda entry: entry["name"])
+@pytest.mark.parametrize("entry", vm.catalog(), ids=lambda entry: entry["name"])
 def test_help_names_every_option(entry):
     text = command(entry["name"], "--help").stdout
     assert all(f"--{option['name'].replace('_', '-')}" in text for option in entry["options"])

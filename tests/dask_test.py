@@ -47,9 +47,9 @@ def client():
 
 def test_workers_read_the_file_and_axes_are_kept(client, tmp_path):
     vm.write(tmp_path / "a.tif", vm.Image(VOLUME, "ZYX", {"Z": 2}))
-    image = vmd.gaussian(vmd.read(tmp_path / "a.tif", chunks=(5, 30, 30)), 1.5, device="cpu")
+    image = vmd.gaussian(vmd.read(tmp_path / "a.tif", chunks=(5, 30, 30)), sigma=1.5, device="cpu")
     assert (image.axes, image.voxel_size_um) == ("ZYX", {"Z": 2})
-    np.testing.assert_array_equal(client.compute(image.data).result(), vm.gaussian(VOLUME, 1.5, device="cpu"))
+    np.testing.assert_array_equal(client.compute(image.data).result(), vm.gaussian(VOLUME, sigma=1.5, device="cpu"))
 
 
 def drifting_stack():
@@ -62,9 +62,9 @@ def drifting_stack():
 def test_alignment_equals_the_single_process(client, options):
     stack = drifting_stack()
     with pytest.warns(vm.VoxelmillWarning, match="1 of 7"):
-        expected, frames = vm.align(stack, "shift", device="cpu", **options)
+        expected, frames = vm.align(stack, model="shift", device="cpu", **options)
     with client.as_current(), pytest.warns(vm.VoxelmillWarning, match="1 of 7"):
-        aligned, found = vmd.align(da.from_array(stack, (3, 100, 160)), "shift", device="cpu", **options)
+        aligned, found = vmd.align(da.from_array(stack, (3, 100, 160)), model="shift", device="cpu", **options)
     assert [(frame.method, frame.matrix.tolist()) for frame in found] == [
         (frame.method, frame.matrix.tolist()) for frame in frames
     ]

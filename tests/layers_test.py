@@ -1,4 +1,4 @@
-"""Includes point one way, and the compute library knows no file format."""
+"""Includes point one way, the compute library knows no file format, and the formats know no subject."""
 
 import re
 from pathlib import Path
@@ -10,16 +10,24 @@ LAYERS = [
     ["stream"],
     ["texture", "fft"],
     ["kernel"],
+    ["resample"],
     ["pixel"],
     ["color", "filter"],
-    ["geometry"],
-    ["features"],
+    ["transform"],
+    ["features", "denoise"],
     ["align", "tomo", "lightsheet"],
     ["io"],
-    ["catalog"],
+    ["report"],
+    ["jobs", "catalog"],
     ["cli", "voxelmill.hpp"],
 ]
 RANK = {folder: rank for rank, folders in enumerate(LAYERS) for folder in folders}
+
+
+def may_include(own, other):
+    if own == other or {own, other} == {"jobs", "catalog"}:
+        return True
+    return RANK[other] <= RANK["stream"] if own == "io" else RANK[other] < RANK[own]
 
 
 def test_includes_point_down():
@@ -28,6 +36,6 @@ def test_includes_point_down():
         if path.suffix in (".cpp", ".hpp", ".kernel") and not path.stem.endswith("_test"):
             own = path.relative_to(SOURCES).parts[0]
             for other in re.findall(r'#include "voxelmill/(\w+)/', path.read_text()):
-                if other != own and RANK[other] >= RANK[own]:
+                if not may_include(own, other):
                     wrong.append(f"{path.relative_to(SOURCES)} includes {other}")
     assert wrong == []

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from voxelmill import _native
+import voxelmill as vm
 
 HEAD = """# Options of every operation
 
@@ -23,7 +23,7 @@ def default_of(option: dict[str, Any]) -> str:
 
 
 def page() -> str:
-    lines, entries = [HEAD], _native.catalog()
+    lines, entries = [HEAD], vm.catalog()
     for group in dict.fromkeys(entry["group"] for entry in entries):
         lines.append(f"\n## {group}")
         for entry in (entry for entry in entries if entry["group"] == group):

@@ -40,6 +40,13 @@ need_python() {
   done
 }
 
+# phase NAME COMMAND...: runs the command, and in CI says how long it took.
+phase() {
+  local start=$SECONDS
+  "${@:2}"
+  [ -z "${CI:-}" ] || echo "== $1: $((SECONDS - start)) s"
+}
+
 # Runs a step quietly, and shows its output if it fails.
 quietly() { "$@" >"$BUILD/step.log" 2>&1 || { cat "$BUILD/step.log" >&2 && exit 1; }; }
 
@@ -48,8 +55,8 @@ build() {
   mkdir -p "$BUILD"
   if [ $# -gt 0 ] || [ ! -f "$BUILD/build.ninja" ]; then
     [ -f "$BUILD/bin/voxelmill" ] || echo "run: building; the first time takes a few minutes" >&2
-    quietly cmake -S "$ROOT" -B "$BUILD" -G Ninja -DVOXELMILL_PYTHON=ON -DPython_EXECUTABLE="$(command -v python)" \
-      ${CONDA_PREFIX:+-DCMAKE_PREFIX_PATH="$CONDA_PREFIX"} "$@"
+    quietly cmake -S "$ROOT" -B "$BUILD" -G Ninja -DCMAKE_UNITY_BUILD=ON -DVOXELMILL_PYTHON=ON \
+      -DPython_EXECUTABLE="$(command -v python)" ${CONDA_PREFIX:+-DCMAKE_PREFIX_PATH="$CONDA_PREFIX"} "$@"
   fi
   quietly cmake --build "$BUILD" --parallel "$(nproc)"
   export PATH=$BUILD/bin:$PATH PYTHONPATH=$BUILD/python${PYTHONPATH:+:$PYTHONPATH}

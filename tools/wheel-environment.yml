@@ -16,12 +16,16 @@ dependencies:
   - eigen=3.4
   - fmt
   - hdf5
+  - imath
+  - libboost-headers
   - libdeflate
   - libhwy
   - libjpeg-turbo
+  - liblzf
   - libpng
   - libtiff>=4.5
   - lz4-c
+  - minizip
   - nlohmann_json
   - openexr
   - pugixml

@@ -21,7 +21,9 @@ def sweep(image: Array, device: str = "auto") -> tuple[list[Array], list[float]]
         seconds = []
         for _ in range(4):
             start = time.perf_counter()
-            result = vm.bilateral(source, radius, max(1, radius / 2), 50, device=source.device)
+            result = vm.bilateral(
+                source, radius=radius, sigma_space=max(1, radius / 2), sigma_range=50, device=source.device
+            )
             queue.synchronize()
             seconds.append(time.perf_counter() - start)
         results.append(result.numpy())

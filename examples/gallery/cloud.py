@@ -85,7 +85,7 @@ def picture(device: str, size: int = 160) -> Array:
         vm.write(Path(folder, "sky.exr"), sky(towards).clip(max=6), color=True)
         environment = vm.read(Path(folder, "sky.exr")).data
     white = np.random.default_rng(2).normal(size=(48, 48, 48)).astype(np.float32)
-    noise = sum(gain * vm.gaussian(white, sigma, volume=True, device="cpu") for sigma, gain in [(3, 8), (1, 0.9)])
+    noise = sum(gain * vm.gaussian(white, sigma=sigma, volume=True, device="cpu") for sigma, gain in [(3, 8), (1, 0.9)])
     cloud = Cloud(environment, np.asarray(noise).clip(-0.8, 0.8), (size, size * 3 // 2), device)
     return np.hstack([for_display(cloud.refine(frames, 20, 0.6, 24)) for frames in (4, 2 * size - 4)])
 

@@ -54,7 +54,7 @@ def picture(device: str, size: int = 400) -> Array:
         vm.write(Path(folder, "fruit.png"), fruit(300), color=True)
         loaded = vm.resize(vm.read(Path(folder, "fruit.png")), (size, size), device=device)
     tint = np.broadcast_to(np.linspace([255, 200, 60], [40, 120, 255], size).astype(np.uint8), (size, size, 3))
-    blended = vm.blend(loaded.data, tint, 0.2, color=True, device=device)
+    blended = vm.blend(loaded.data, tint, fraction=0.2, color=True, device=device)
     return np.hstack([blended / 255, *(halftone(blended, size / 7, 4, mono, device) for mono in (False, True))])
 
 

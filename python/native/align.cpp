@@ -6,14 +6,6 @@
 namespace voxelmill::python {
 namespace {
 
-std::string register_pair(const Image& reference, const Image& moving, const nb::dict& keywords, const Call& call) {
-  const auto options = options_from<RegisterOptions>(keywords);
-  Alignment alignment;
-  call.run(
-      [&](const Execution& execution) { alignment.frames = {register_frames(reference, moving, options, execution)}; });
-  return to_json(alignment);
-}
-
 Image apply_transforms(const Image& image, const std::string& json, const nb::dict& keywords, const Call& call) {
   const auto sampling = options_from<Sampling>(keywords);
   Image result;
@@ -29,8 +21,7 @@ void write_from_json(const nb::bytes& path, const std::string& json, bool overwr
   write_transforms(path_from(path), parse_transforms(json, "the alignment"), overwrite);
 }
 
-const Bindings kBindings([](nb::module_& module) {
-  module.def("register", register_pair, "reference"_a, "moving"_a, "options"_a, "call"_a);
+const Bindings kAlignBindings([](nb::module_& module) {
   module.def("apply_transforms", apply_transforms, "image"_a, "json"_a, "options"_a, "call"_a);
   module.def("read_transforms", read_as_json, "path"_a);
   module.def("write_transforms", write_from_json, "path"_a, "json"_a, "overwrite"_a);

@@ -5,6 +5,9 @@
 #include "voxelmill/core/fail.hpp"
 #include "voxelmill/device/queue.hpp"
 #include "voxelmill/device/registry.hpp"
+#include "voxelmill/io/metadata_json.hpp"
+#include "voxelmill/report/json.hpp"
+#include "voxelmill/stream/evaluate.hpp"
 
 namespace voxelmill::python {
 namespace {
@@ -65,6 +68,23 @@ nb::dict array_interface(const Array& array) {
   return interface;
 }
 
+std::map<std::string, Image> references_of(const Metadata& metadata) {
+  std::map<std::string, Image> found;
+  if (!metadata.scan) return found;
+  const nb::gil_scoped_release released;
+  if (metadata.scan->flats) found["flats"] = evaluate(metadata.scan->flats, {.device = "cpu"});
+  if (metadata.scan->darks) found["darks"] = evaluate(metadata.scan->darks, {.device = "cpu"});
+  return found;
+}
+
+void describe_image(Image& image, std::string_view json, const std::optional<Array>& flats,
+                    const std::optional<Array>& darks) {
+  apply_metadata_json(json, image);
+  if (!image.scan) return;
+  if (flats) image.scan->flats = stage_of(Image(*flats, image.axes, image.voxel_size_um));
+  if (darks) image.scan->darks = stage_of(Image(*darks, image.axes, image.voxel_size_um));
+}
+
 }  // namespace
 
 std::shared_ptr<void> share(nb::object object) {
@@ -88,12 +108,19 @@ void bind_arrays(nb::module_& module) {
       .def("to_dlpack", to_dlpack);
   module.def("borrow", borrow, "address"_a, "dtype"_a, "shape"_a, "strides"_a, "cuda_index"_a, "owner"_a);
 
-  nb::class_<Image>(module, "Image")
+  nb::class_<Metadata>(module, "Metadata")
+      .def_ro("axes", &Metadata::axes)
+      .def_ro("voxel_size_um", &Metadata::voxel_size_um)
+      .def_prop_ro("json", metadata_json)
+      .def_prop_ro("references", references_of, "A scan's flats and darks, which are read or computed now.");
+  nb::class_<Image, Metadata>(module, "Image")
       .def(nb::init<Array, std::string, VoxelSize>(), "data"_a, "axes"_a, "voxel_size_um"_a)
       .def_static("color", &Image::color, "data"_a)
       .def_prop_ro("data", [](const Image& image) { return image.data; })
-      .def_ro("axes", &Image::axes)
-      .def_ro("voxel_size_um", &Image::voxel_size_um);
+      .def("describe", describe_image, "json"_a, "flats"_a.none(), "darks"_a.none());
+  nb::class_<Report>(module, "Report")
+      .def_prop_ro("json", [](const Report& report) { return text_of(to_json(report)); })
+      .def_prop_ro("arrays", [](const Report& report) { return report.arrays; });
 }
 
 }  // namespace voxelmill::python

@@ -11,8 +11,7 @@
 
 #include <functional>
 
-#include "voxelmill/core/execution.hpp"
-#include "voxelmill/core/options.hpp"
+#include "voxelmill/jobs/pipeline.hpp"
 
 namespace voxelmill::python {
 
@@ -27,13 +26,15 @@ struct Bindings {
 /// The keywords that every computing function takes.
 struct Call {
   Execution execution;
+  nb::object progress;  ///< None, or a function of the bytes done and in all.
 
   /// Runs `body` without the GIL, as a Job that Ctrl-C stops. Warnings are issued afterwards.
   void run(const std::function<void(const Execution&)>& body) const;
 };
 
-/// Takes None, bool, int, float, str, a list of numbers or a native Image.
+/// Takes None, bool, int, float, str, a list of numbers, a function, or a native Image, Lazy or Geometry.
 Value value_from(const nb::handle& object);
+Pipeline::Settings settings_from(const nb::dict& keywords);
 void set_options(const OptionList& list, const nb::dict& keywords);
 
 template <class Options>
@@ -48,6 +49,9 @@ Options options_from(const nb::dict& keywords) {
 /// Paths and messages need not be UTF-8.
 std::string path_from(const nb::bytes& path);
 nb::str text_of(std::string_view bytes);
+
+/// Keeps a Python object alive. The last owner may let go on any thread, with or without the GIL.
+std::shared_ptr<void> share(nb::object object);
 
 void bind_arrays(nb::module_& module);
 void bind_call(nb::module_& module);

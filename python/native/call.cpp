@@ -1,11 +1,23 @@
 #include <optional>
 
-#include "bindings.hpp"
+#include "lazy.hpp"
 #include "voxelmill/core/fail.hpp"
 #include "voxelmill/core/job.hpp"
 #include "voxelmill/core/text.hpp"
+#include "voxelmill/tomo/geometry/geometry.hpp"
 
 namespace voxelmill::python {
+
+namespace {
+
+IterationCallback callback_from(const nb::handle& function) {
+  return [held = share(nb::borrow(function))](int iteration, double residual) {
+    const nb::gil_scoped_acquire gil;
+    return static_cast<bool>(nb::bool_(nb::handle(static_cast<PyObject*>(held.get()))(iteration, residual)));
+  };
+}
+
+}  // namespace
 
 Value value_from(const nb::handle& object) {
   if (object.is_none()) return {};
@@ -14,9 +26,18 @@ Value value_from(const nb::handle& object) {
   if (nb::isinstance<nb::str>(object)) return nb::cast<std::string>(object);
   if (nb::isinstance<nb::bytes>(object)) return path_from(nb::borrow<nb::bytes>(object));
   if (nb::isinstance<Image>(object)) return nb::cast<Image>(object);
+  if (nb::isinstance<Lazy>(object)) return StagePtr(share(nb::borrow(object)), nb::cast<Lazy&>(object).stage().get());
+  if (nb::isinstance<Geometry>(object)) return std::make_shared<const Geometry>(nb::cast<const Geometry&>(object));
+  if (PyCallable_Check(object.ptr()) != 0) return callback_from(object);
   if (double number = 0; nb::try_cast(object, number)) return number;
   if (std::vector<double> numbers; nb::try_cast(object, numbers)) return numbers;
   return std::string(nb::repr(object).c_str());
+}
+
+Pipeline::Settings settings_from(const nb::dict& keywords) {
+  Pipeline::Settings settings;
+  for (const auto& [name, value] : keywords) settings.emplace_back(nb::cast<std::string>(name), value_from(value));
+  return settings;
 }
 
 void set_options(const OptionList& list, const nb::dict& keywords) {
@@ -30,9 +51,19 @@ void Call::run(const std::function<void(const Execution&)>& body) const {
   watched.on_warning = [&](const std::string& message) { warnings.push_back(message); };
   watched.should_stop = [&] {
     const nb::gil_scoped_acquire gil;
-    if (PyErr_CheckSignals() != 0) interrupt.emplace();
+    if (!interrupt && PyErr_CheckSignals() != 0) interrupt.emplace();
     return interrupt.has_value();
   };
+  if (!progress.is_none()) {
+    watched.on_progress = [&](int64_t done, int64_t total) {
+      const nb::gil_scoped_acquire gil;
+      try {
+        if (!interrupt) progress(done, total);
+      } catch (nb::python_error& error) {
+        interrupt.emplace(std::move(error));
+      }
+    };
+  }
   try {
     const nb::gil_scoped_release released;
     const Job job(watched);
@@ -49,14 +80,15 @@ void bind_call(nb::module_& module) {
       .def(
           "__init__",
           [](Call* self, std::string device, const std::optional<Array>& out, const std::string& memory, int threads,
-             uintptr_t stream) {
+             uintptr_t stream, nb::object progress) {
             new (self) Call{{.device = std::move(device),
                              .out = out.value_or(Array()),
                              .memory_bytes = memory.empty() ? 0 : parse_bytes(memory),
                              .threads = threads,
-                             .stream = reinterpret_cast<void*>(stream)}};
+                             .stream = reinterpret_cast<void*>(stream)},
+                            std::move(progress)};
           },
-          "device"_a, "out"_a.none(), "memory"_a, "threads"_a, "stream"_a);
+          "device"_a, "out"_a.none(), "memory"_a, "threads"_a, "stream"_a, "progress"_a.none());
 }
 
 }  // namespace voxelmill::python

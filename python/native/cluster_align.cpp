@@ -14,7 +14,7 @@ namespace {
 
 class Measurer {
  public:
-  /// `supply(start, size)` returns an Image of that box. `like` has the stack's type, axes and voxel size.
+  /// `supply(start, size)` returns an Image of that box. `like` has the stack's type and metadata.
   Measurer(const Image& like, const Shape& shape, nb::callable supply, const nb::dict& keywords,
            const std::optional<Image>& reference)
       : supply_(std::move(supply)), options_(options_from<AlignOptions>(keywords)) {
@@ -23,7 +23,7 @@ class Measurer {
       const nb::gil_scoped_acquire gil;
       copy_on_host(nb::cast<Image>(supply_(box.start, box.size)).data, into);
     };
-    tracker_.emplace(stage_of(Stored{{like.data.dtype(), shape, like.axes, like.voxel_size_um}, read}), options_);
+    tracker_.emplace(stage_of(Stored{{like.data.dtype(), shape, like}, read}), options_);
     if (!tracker_->is_independent()) {
       throw Error(ErrorCode::kArgument,
                   "reference is '" + options_.reference +
@@ -64,7 +64,7 @@ class Measurer {
   Alignment outline_;
 };
 
-const Bindings kBindings([](nb::module_& module) {
+const Bindings kClusterAlignBindings([](nb::module_& module) {
   nb::class_<Measurer>(module, "Measurer")
       .def(nb::init<const Image&, const Shape&, nb::callable, const nb::dict&, const std::optional<Image>&>(), "like"_a,
            "shape"_a, "supply"_a, "options"_a, "reference"_a.none())

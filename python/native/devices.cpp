@@ -21,7 +21,7 @@ size_t compile_for_cuda(const std::string& name, const std::map<std::string, std
       .size();
 }
 
-const Bindings kBindings([](nb::module_& module) {
+const Bindings kDevicesBindings([](nb::module_& module) {
   nb::class_<DeviceInfo>(module, "DeviceInfo")
       .def_ro("id", &DeviceInfo::id)
       .def_ro("name", &DeviceInfo::name)

@@ -1,17 +1,9 @@
 #include "bindings.hpp"
 #include "voxelmill/features/match.hpp"
-#include "voxelmill/features/sift.hpp"
 #include "voxelmill/io/bytes/file.hpp"
 
 namespace voxelmill::python {
 namespace {
-
-Array find_keypoints(const Image& image, const nb::dict& keywords, const Call& call) {
-  const auto options = options_from<SiftOptions>(keywords);
-  Keypoints keypoints;
-  call.run([&](const Execution& execution) { keypoints = sift(image, options, execution); });
-  return keypoints.records;
-}
 
 Array match_keypoints(const Array& first, const Array& second, const nb::dict& keywords, const Call& call) {
   const auto options = options_from<MatchOptions>(keywords);
@@ -26,9 +18,8 @@ void write_text(const nb::bytes& path, std::string_view text, bool overwrite) {
   file.commit();
 }
 
-const Bindings kBindings([](nb::module_& module) {
+const Bindings kFeaturesBindings([](nb::module_& module) {
   module.def("write_text", write_text, "path"_a, "text"_a, "overwrite"_a);
-  module.def("sift", find_keypoints, "image"_a, "options"_a, "call"_a);
   module.def("match", match_keypoints, "first"_a, "second"_a, "options"_a, "call"_a);
 });
 

@@ -19,7 +19,7 @@ void on_device(const std::string& device, const Array& in, const Array& out,
   queue->synchronize();
 }
 
-const Bindings kBindings([](nb::module_& module) {
+const Bindings kFftBindings([](nb::module_& module) {
   module.def("good_fft_size", good_fft_size);
   module.def("fft", [](const Array& data, const std::vector<int>& axes, bool inverse, const std::string& device) {
     on_device(device, data, data, [&](Queue& queue, const Array& in, const Array& out) {

@@ -20,7 +20,7 @@ void write_file(const nb::bytes& path, const Image& image, const nb::dict& keywo
   call.run([&](const Execution& execution) { write(name, image, options, execution); });
 }
 
-const Bindings kBindings([](nb::module_& module) {
+const Bindings kFilesBindings([](nb::module_& module) {
   module.def("read", read_file, "path"_a, "options"_a, "call"_a);
   module.def("write", write_file, "path"_a, "image"_a, "options"_a, "call"_a);
   module.def("read_text", [](const nb::bytes& path) { return text_of(read_text(path_from(path))); });

@@ -55,7 +55,7 @@ void bind_queues(nb::module_& module) {
           "copy", [](const QueueRef& queue, const Array& from, const Array& to) { queue->copy(from, to); }, Released());
 }
 
-const Bindings kBindings([](nb::module_& module) {
+const Bindings kInteropBindings([](nb::module_& module) {
   bind_queues(module);
   module.def("device_of", [](const Array& array) { return array.on_host() ? "cpu" : array.device()->info().id; });
   module.def(

@@ -15,7 +15,4 @@ struct QueueRef {
   Queue& operator*() const { return *queue; }
 };
 
-/// Keeps a Python object alive. The last owner may let go on any thread, with or without the GIL.
-std::shared_ptr<void> share(nb::object object);
-
 }  // namespace voxelmill::python

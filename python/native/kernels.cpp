@@ -85,7 +85,7 @@ Image run_elementwise(std::string_view expression, const nb::dict& values, std::
   return result;
 }
 
-const Bindings kBindings([](nb::module_& module) {
+const Bindings kKernelsBindings([](nb::module_& module) {
   nb::class_<LocalBytes>(module, "LocalBytes").def(nb::init<int64_t>());
   nb::class_<UserKernel>(module, "Kernel")
       .def_static("of", make_kernel)

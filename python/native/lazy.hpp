@@ -5,30 +5,29 @@
 #include <mutex>
 
 #include "bindings.hpp"
-#include "voxelmill/jobs/pipeline.hpp"
 
 namespace voxelmill::python {
 
-/// A stage that is built, with all that it refers to.
+/// An outcome that is built, with all that it refers to.
 class Lazy {
  public:
-  explicit Lazy(Execution given) : execution_(std::move(given)), context{.execution = execution_} {}
+  /// Builds a pipeline on `input`, or if that is null on the file `path`.
+  Lazy(const Pipeline& pipeline, StagePtr input, std::string path, const Call& call);
 
+  const StagePtr& stage() const { return outcome_.stage; }
+  const WriteOptions& writing() const { return writing_; }
   /// May be called from several threads at once.
   Image read(const Box& box, Execution running);
+  Report write(const std::string& path, const Execution& running);
+  Report conclude() { return context_.conclude(outcome_); }
 
  private:
   Execution execution_;
+  Context context_;
+  WriteOptions writing_;
+  Outcome outcome_;
   std::mutex mutex_;
   std::string device_;
-
- public:
-  Context context;
-  WriteOptions writing;
-  StagePtr stage;
 };
-
-/// Builds a pipeline on `input`, or if that is null on the file `path`.
-std::unique_ptr<Lazy> lazy_of(const Pipeline& pipeline, StagePtr input, std::string path, const Call& call);
 
 }  // namespace voxelmill::python

@@ -6,38 +6,44 @@
 namespace voxelmill::python {
 namespace {
 
-using Reports = std::map<std::string, std::string>;
-
-std::pair<Image, Reports> apply(std::string_view name, const Image& image, const nb::dict& keywords, const Call& call) {
-  const std::unique_ptr<Operation> operation = find_operation(name).make();
-  set_options(operation->options(), keywords);
-  std::pair<Image, Reports> result;
+/// A measurement has no image.
+std::pair<std::optional<Image>, Report> apply(std::string_view name, const Image& image, const nb::dict& keywords,
+                                              bool wants_report, const Call& call) {
+  const CatalogEntry& entry = find_operation(name);
+  const std::unique_ptr<Operation> operation = entry.make();
+  const Pipeline::Settings settings = settings_from(keywords);
+  std::pair<std::optional<Image>, Report> result;
   call.run([&](const Execution& execution) {
-    Context context{.execution = execution};
-    const StagePtr stage = operation->build(stage_of(image), context);
-    result.first = evaluate(stage, execution);
-    context.finish();
-    result.second = std::move(context.reports);
+    for (const auto& [key, value] : settings) operation->set(key, value);
+    Context context{.execution = execution, .wants_report = wants_report};
+    const Outcome outcome = operation->build(stage_of(image), context);
+    if (entry.role != Role::kMeasurement) result.first = evaluate(outcome.stage, execution);
+    result.second = context.conclude(outcome);
   });
   return result;
 }
 
 nb::dict describe(const Option& option) {
-  constexpr std::array kKinds{"flag", "integer", "number", "text", "numbers", "image"};
+  constexpr std::array kKinds{"flag",       "integer",    "number",      "text",     "numbers", "image",
+                              "lazy image", "input path", "output path", "geometry", "callback"};
   nb::dict facts;
   facts["name"] = option.name;
   facts["help"] = option.help;
-  facts["kind"] = kKinds[static_cast<size_t>(option.kind)];
+  facts["kind"] = kKinds.at(static_cast<size_t>(option.kind));
   facts["allowed"] = option.allowed();
   facts["choices"] = option.choices;
+  facts["words"] = option.words;
   facts["may_be_none"] = option.may_be_none;
   facts["required"] = option.is_required;
+  facts["positional"] = option.is_positional;
+  facts["like_input"] = option.is_like_input;
   facts["default"] = std::visit(
       []<class T>(const T& value) -> nb::object {
-        if constexpr (std::is_same_v<T, std::monostate>) {
-          return nb::none();
-        } else {
+        if constexpr (std::is_arithmetic_v<T> || std::is_same_v<T, std::string> ||
+                      std::is_same_v<T, std::vector<double>>) {
           return nb::cast(value);
+        } else {
+          return nb::none();
         }
       },
       option.get());
@@ -45,6 +51,7 @@ nb::dict describe(const Option& option) {
 }
 
 nb::list describe_catalog() {
+  constexpr std::array kRoles{"image", "analytic", "iterative", "measurement"};
   nb::list entries;
   for (const CatalogEntry& entry : catalog()) {
     const std::unique_ptr<Operation> operation = entry.make();
@@ -54,15 +61,16 @@ nb::list describe_catalog() {
     facts["name"] = entry.name;
     facts["group"] = entry.group;
     facts["summary"] = entry.summary;
-    facts["generate_python"] = entry.generate_python;
+    facts["input"] = entry.input;
+    facts["role"] = kRoles.at(static_cast<size_t>(entry.role));
     facts["options"] = options;
     entries.append(facts);
   }
   return entries;
 }
 
-const Bindings kBindings([](nb::module_& module) {
-  module.def("apply", apply, "name"_a, "image"_a, "options"_a, "call"_a);
+const Bindings kOperationBindings([](nb::module_& module) {
+  module.def("apply", apply, "name"_a, "image"_a, "options"_a, "wants_report"_a, "call"_a);
   module.def("catalog", describe_catalog);
 });
 

@@ -4,6 +4,7 @@
 #include "bindings.hpp"
 #include "lazy.hpp"
 #include "voxelmill/device/queue.hpp"
+#include "voxelmill/jobs/file_job.hpp"
 #include "voxelmill/stream/evaluate.hpp"
 #include "voxelmill/stream/region.hpp"
 
@@ -17,79 +18,86 @@ void update(Options& options, const nb::dict& keywords) {
   set_options(list, keywords);
 }
 
-void add_step(Pipeline& pipeline, std::string_view name, const nb::dict& keywords) {
-  Pipeline::Settings settings;
-  for (const auto& [key, value] : keywords) settings.emplace_back(nb::cast<std::string>(key), value_from(value));
-  pipeline.then(name, std::move(settings));
-}
-
 Image read_region(Lazy& lazy, const Shape& start, const Shape& size, const Call& call) {
   Image image;
   call.run([&](const Execution& execution) { image = lazy.read({start, size}, execution); });
   return image;
 }
 
-Image read_whole(Lazy& lazy, const Call& call) {
-  Image image;
+std::pair<Image, Report> read_whole(Lazy& lazy, const Call& call) {
+  std::pair<Image, Report> result;
   call.run([&](const Execution& execution) {
-    image = evaluate(lazy.stage, execution);
-    lazy.context.finish();
+    result.first = evaluate(lazy.stage(), execution);
+    result.second = lazy.conclude();
   });
-  return image;
+  return result;
 }
 
-void write_whole(Lazy& lazy, const nb::bytes& path, const Call& call) {
+Report report_only(Lazy& lazy, const Call& call) {
+  Report report;
+  call.run([&](const Execution&) { report = lazy.conclude(); });
+  return report;
+}
+
+Report write_whole(Lazy& lazy, const nb::bytes& path, const Call& call) {
   const std::string name = path_from(path);
-  call.run([&](const Execution& execution) {
-    write(name, lazy.stage, lazy.writing, execution);
-    lazy.context.finish();
-  });
+  Report report;
+  call.run([&](const Execution& execution) { report = lazy.write(name, execution); });
+  return report;
 }
 
-const Bindings kBindings([](nb::module_& module) {
+nb::list files_of(const Pipeline& pipeline, const nb::bytes& input) {
+  nb::list paths;
+  for (const std::string& path : pipeline.files(path_from(input))) paths.append(nb::bytes(path.data(), path.size()));
+  return paths;
+}
+
+const Bindings kPipelineBindings([](nb::module_& module) {
   nb::class_<Lazy>(module, "Lazy")
-      .def_prop_ro("shape", [](const Lazy& lazy) { return lazy.stage->layout().shape; })
-      .def_prop_ro("dtype", [](const Lazy& lazy) { return name_of(lazy.stage->layout().dtype); })
-      .def_prop_ro("axes", [](const Lazy& lazy) { return lazy.stage->layout().axes; })
-      .def_prop_ro("voxel_size_um", [](const Lazy& lazy) { return lazy.stage->layout().voxel_size_um; })
-      .def_prop_ro("reports", [](const Lazy& lazy) { return lazy.context.reports; })
+      .def_prop_ro("shape", [](const Lazy& lazy) { return lazy.stage()->layout().shape; })
+      .def_prop_ro("dtype", [](const Lazy& lazy) { return name_of(lazy.stage()->layout().dtype); })
+      .def_prop_ro("metadata", [](const Lazy& lazy) -> Metadata { return lazy.stage()->layout(); })
       .def("region", read_region, "start"_a, "size"_a, "call"_a)
       .def("whole", read_whole, "call"_a)
+      .def("report", report_only, "call"_a)
       .def("write", write_whole, "path"_a, "call"_a);
   nb::class_<Pipeline>(module, "Pipeline")
       .def(nb::init<>())
       .def_static("parse",
                   [](std::string_view text, const nb::bytes& path) { return Pipeline::parse(text, path_from(path)); })
-      .def_prop_ro("files", &Pipeline::files)
-      .def("then", add_step, "name"_a, "options"_a)
+      .def("files", files_of, "input"_a)
+      .def("then", [](Pipeline& pipeline, std::string_view name,
+                      const nb::dict& options) { pipeline.then(name, settings_from(options)); })
       .def("set_reading", [](Pipeline& pipeline, const nb::dict& options) { update(pipeline.reading, options); })
       .def("set_writing", [](Pipeline& pipeline, const nb::dict& options) { update(pipeline.writing, options); })
       .def("on_file", [](const Pipeline& pipeline, const nb::bytes& path,
-                         const Call& call) { return lazy_of(pipeline, nullptr, path_from(path), call); })
+                         const Call& call) { return std::make_unique<Lazy>(pipeline, nullptr, path_from(path), call); })
       .def("on_image", [](const Pipeline& pipeline, const Image& image, const Call& call) {
-        return lazy_of(pipeline, stage_of(image), "", call);
+        return std::make_unique<Lazy>(pipeline, stage_of(image), "", call);
       });
 });
 
 }  // namespace
 
-std::unique_ptr<Lazy> lazy_of(const Pipeline& pipeline, StagePtr input, std::string path, const Call& call) {
-  auto lazy = std::make_unique<Lazy>(call.execution);
-  lazy->context.input_path = std::move(path);
-  lazy->context.overwrite = pipeline.writing.overwrite;
-  lazy->writing = pipeline.write_options();
-  call.run([&](const Execution&) { lazy->stage = pipeline.build(std::move(input), lazy->context); });
-  return lazy;
+Lazy::Lazy(const Pipeline& pipeline, StagePtr input, std::string path, const Call& call)
+    : execution_(call.execution),
+      context_{.execution = execution_, .input_path = std::move(path), .overwrite = pipeline.writing.overwrite},
+      writing_(pipeline.write_options()) {
+  call.run([&](const Execution&) { outcome_ = pipeline.build(std::move(input), context_); });
+}
+
+Report Lazy::write(const std::string& path, const Execution& running) {
+  return write_outcome(path, outcome_, context_, writing_, running);
 }
 
 Image Lazy::read(const Box& box, Execution running) {
   {
     // Regions are asked for from many threads, but a stage is prepared on one, and for one device.
     const std::lock_guard lock(mutex_);
-    if (device_.empty()) device_ = prepared_queue(*stage, running).device().info().id;
+    if (device_.empty()) device_ = prepared_queue(*stage(), running).device().info().id;
   }
   running.device = device_;
-  return evaluate(region(stage, box), running);
+  return evaluate(region(stage(), box), running);
 }
 
 }  // namespace voxelmill::python

@@ -35,7 +35,7 @@ auto support(const QueueRef& queue, const TextureOptions& options) {
   return std::pair{largest_texture(queue->device(), options.kind), formats};
 }
 
-const Bindings kBindings([](nb::module_& module) {
+const Bindings kTexturesBindings([](nb::module_& module) {
   using Pending = std::shared_future<void>;
   nb::class_<Pending>(module, "Pending")
       .def(

@@ -1,11 +1,8 @@
-// Geometries, projectors and reconstructions.
+// Geometries, the centre, and the backward passes of reconstructions.
 #include "bindings.hpp"
 #include "voxelmill/tomo/analytic/fbp.hpp"
 #include "voxelmill/tomo/geometry/center.hpp"
-#include "voxelmill/tomo/iterative/cgls.hpp"
 #include "voxelmill/tomo/iterative/sart.hpp"
-#include "voxelmill/tomo/iterative/tv.hpp"
-#include "voxelmill/tomo/project/project.hpp"
 
 namespace voxelmill::python {
 namespace {
@@ -14,37 +11,22 @@ struct Tape {
   std::shared_ptr<const SartTape> saved;
 };
 
-template <class Options>
-Options options_with(const nb::dict& keywords, const nb::handle& callback) {
-  auto options = options_from<Options>(keywords);
-  if constexpr (requires { options.iteration; }) {
-    if (callback.is_none()) return options;
-    options.iteration.callback = [callback](int iteration, double residual) {
-      const nb::gil_scoped_acquire gil;
-      return static_cast<bool>(nb::bool_(callback(iteration, residual)));
-    };
-  }
-  return options;
+Image backward_of_fbp(const Image& gradient, const Geometry& geometry, const nb::dict& keywords, const Call& call) {
+  const auto options = options_from<FbpOptions>(keywords);
+  Image result;
+  call.run([&](const Execution& execution) { result = fbp_backward(gradient, geometry, options, execution); });
+  return result;
 }
 
-template <class Options, class Result = Image>
-void bind(nb::module_& module, const char* name,
-          Result (*function)(const Image&, const Geometry&, const Options&, const Execution&)) {
-  const auto run = [function](const Image& image, const Geometry& geometry, const nb::dict& keywords,
-                              const nb::handle& callback, const Call& call) {
-    const auto options = options_with<Options>(keywords, callback);
-    Result result;
-    call.run([&](const Execution& execution) { result = function(image, geometry, options, execution); });
-    if constexpr (std::is_same_v<Result, TapedSart>) {
-      return std::pair(result.image, Tape{result.tape});
-    } else {
-      return result;
-    }
-  };
-  module.def(name, run, "image"_a, "geometry"_a, "options"_a, "callback"_a.none(), "call"_a);
+std::pair<Image, Tape> sart_with_tape(const Image& sinogram, const Geometry& geometry, const nb::dict& keywords,
+                                      const Call& call) {
+  const auto options = options_from<SartOptions>(keywords);
+  TapedSart result;
+  call.run([&](const Execution& execution) { result = taped_sart(sinogram, geometry, options, execution); });
+  return {result.image, Tape{result.tape}};
 }
 
-const Bindings kBindings([](nb::module_& module) {
+const Bindings kTomographyBindings([](nb::module_& module) {
   nb::class_<Geometry>(module, "Geometry")
       .def("__init__",
            [](Geometry* self, const nb::dict& keywords) {
@@ -63,16 +45,8 @@ const Bindings kBindings([](nb::module_& module) {
     call.run([&](const Execution& execution) { found = find_center(stage_of(sinogram), geometry, execution); });
     return std::pair(found.center, found.confidence);
   });
-  bind<ProjectOptions>(module, "project", project);
-  bind<GridOptions>(module, "backproject", backproject);
-  bind<FbpOptions>(module, "fbp", fbp);
-  bind<FbpOptions>(module, "fbp_backward", fbp_backward);
-  bind<FbpOptions>(module, "gridrec", gridrec);
-  bind<SartOptions>(module, "sart", sart);
-  bind<SartOptions, TapedSart>(module, "taped_sart", taped_sart);
-  bind<SirtOptions>(module, "sirt", sirt);
-  bind<CglsOptions>(module, "cgls", cgls);
-  bind<TvOptions>(module, "tv", tv);
+  module.def("fbp_backward", backward_of_fbp, "gradient"_a, "geometry"_a, "options"_a, "call"_a);
+  module.def("taped_sart", sart_with_tape, "sinogram"_a, "geometry"_a, "options"_a, "call"_a);
 });
 
 }  // namespace

@@ -1,13 +1,11 @@
 """Voxelmill turns raw image stacks into denoised, aligned, deskewed and reconstructed volumes."""
 
-from ._align import align as align
-from ._align import register as register
 from ._beams import ConeBeam as ConeBeam
 from ._beams import FanBeam as FanBeam
 from ._beams import ParallelBeam as ParallelBeam
+from ._catalog import catalog as catalog
 from ._center import Center as Center
 from ._center import find_center as find_center
-from ._deconvolve import deconvolve as deconvolve
 from ._devices import Device as Device
 from ._devices import auto_device as auto_device
 from ._devices import devices as devices
@@ -26,11 +24,12 @@ from ._errors import VoxelmillWarning as VoxelmillWarning
 from ._features import KEYPOINT as KEYPOINT
 from ._features import Keypoints as Keypoints
 from ._features import match as match
-from ._features import sift as sift
 from ._features import write_matches as write_matches
 from ._files import read as read
 from ._files import read_angles as read_angles
 from ._files import write as write
+from ._gradients import fbp_backward as fbp_backward
+from ._gradients import sart_vjp as sart_vjp
 from ._image import Image as Image
 from ._interop import DeviceArray as DeviceArray
 from ._interop import DeviceHandles as DeviceHandles
@@ -47,15 +46,13 @@ from ._native import version as _version
 from ._operations import *  # noqa: F403
 from ._pipeline import Pipeline as Pipeline
 from ._pipeline import open as open
-from ._statistics import Statistics as Statistics
-from ._statistics import statistics as statistics
+from ._results import Statistics as Statistics
 from ._texture import OpenGLTexture as OpenGLTexture
 from ._texture import PendingDownload as PendingDownload
 from ._texture import Texture as Texture
 from ._texture import TextureHandles as TextureHandles
 from ._texture import TextureSupport as TextureSupport
 from ._texture import texture_support as texture_support
-from ._tomography import *  # noqa: F403
 from ._transforms import Alignment as Alignment
 from ._transforms import Registration as Registration
 from ._transforms import read_transforms as read_transforms

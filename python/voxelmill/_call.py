@@ -2,7 +2,8 @@
 
 import json
 import os
-from collections.abc import Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
@@ -10,16 +11,36 @@ import numpy as np
 from . import _native
 from ._arrays import Borrowed, borrow
 from ._errors import ArgumentError
-from ._image import Image
+from ._image import REFERENCES, Image, image_from, metadata_json
 
 ImageT = TypeVar("ImageT")
 """A NumPy, CuPy or PyTorch array, or an Image. The result is of the same kind, in the same place."""
 Numbers = float | Sequence[Any] | np.ndarray[Any, Any]
 Memory = int | str | None
+Progress = Callable[[int, int], object] | None
+"""Gets the bytes of output that are done, and in all. What it raises ends the call."""
+Callback = Callable[[int, float], object] | None
+"""Gets the number of an iteration, from 1, and ‖sinogram − project(image)‖ / ‖sinogram‖. A true result stops."""
+
+
+class Unloaded(ABC):
+    """An image that is not in memory. An operation reads only what it needs of it, and gives an Image."""
+
+    @abstractmethod
+    def _open(self, call: _native.Call, *steps: tuple[str, dict[str, Any]]) -> _native.Lazy:
+        """A new stage for it, followed by operations with their native options."""
+
+    @abstractmethod
+    def _write(self, path: str | os.PathLike[str], options: dict[str, Any], progress: Progress) -> None:
+        """Stream it into a file."""
 
 
 def to_native(value: Any, name: str, *, color: bool = False) -> tuple[_native.Image, Borrowed]:
     """An array or Image as a native image, with what is needed to hand a result back."""
+    if isinstance(value, Unloaded):
+        call = make_call("auto")
+        loaded = value._open(call).whole(call)[0]
+        return loaded, Borrowed(loaded.data, 0, np.asarray)
     if not isinstance(value, Image):
         borrowed = borrow(value, name)
         return _native.Image.color(borrowed.array) if color else _native.Image(borrowed.array, "", {}), borrowed
@@ -27,9 +48,13 @@ def to_native(value: Any, name: str, *, color: bool = False) -> tuple[_native.Im
         raise ArgumentError(f"color is set, but the axes of {name} are {value.axes}; name the colour axis S")
     borrowed = borrow(value.data, name)
     try:
-        return _native.Image(borrowed.array, value.axes, value.voxel_size_um), borrowed
+        native = _native.Image(borrowed.array, value.axes, value.voxel_size_um)
     except TypeError:
         raise ArgumentError(f"{name} needs axes such as 'ZYX' and a voxel_size_um such as {{'X': 0.1}}") from None
+    stacks = {key: value.scan.get(key) if isinstance(value.scan, dict) else None for key in REFERENCES}
+    flats, darks = (None if stack is None else borrow(stack, key).array for key, stack in stacks.items())
+    native.describe(metadata_json(value), flats, darks)
+    return native, borrowed
 
 
 def image_option(value: Any, name: str) -> _native.Image | None:
@@ -57,13 +82,20 @@ def plain_options(**options: Any) -> dict[str, Any]:
 
 
 def make_call(
-    device: str, memory: Memory = None, threads: int | None = None, stream: int = 0, out: Any = None
+    device: str,
+    memory: Memory = None,
+    threads: int | None = None,
+    stream: int = 0,
+    out: Any = None,
+    progress: Progress = None,
 ) -> _native.Call:
     """The common keywords, checked. `stream` is that of the input."""
     if not isinstance(device, str):
         raise ArgumentError(f"device is {device!r}; it must be 'auto', 'cpu', 'cuda[:n]' or 'opencl[:n]'")
     if threads is not None and not (isinstance(threads, (int, np.integer)) and 1 <= threads < 2**31):
         raise ArgumentError(f"threads is {threads!r}; it must be a whole number, at least 1")
+    if progress is not None and not callable(progress):
+        raise ArgumentError(f"progress is {progress!r}; it must be a function of the work done and the work in all")
     target = None if out is None else borrow(out.data if isinstance(out, Image) else out, "out", writable=True)
     return _native.Call(
         device,
@@ -71,33 +103,29 @@ def make_call(
         "" if memory is None else str(memory),
         int(threads or 0),
         stream or (0 if target is None else target.stream),
+        progress,
     )
 
 
-def from_native(result: _native.Image, like: Any, borrowed: Borrowed, out: Any = None) -> Any:
-    """A result as the kind of thing that `like` is. If the caller gave `out`, that holds the data."""
-    if isinstance(out, Image):
-        out.axes, out.voxel_size_um = result.axes, result.voxel_size_um
-        return out
-    data = borrowed.wrap(result.data) if out is None else out
-    return Image(data, result.axes, result.voxel_size_um) if isinstance(like, Image) else data
+def report_from(report: _native.Report, borrowed: Borrowed | None = None) -> dict[str, Any]:
+    """Its arrays go to the library that `borrowed` is from."""
+    wrap = np.asarray if borrowed is None else borrowed.wrap
+    return {**json.loads(report.json), **{name: wrap(array) for name, array in report.arrays.items()}}
 
 
-def apply(
-    name: str,
-    image: Any,
-    options: dict[str, Any],
-    color: bool,
-    device: str,
-    out: Any,
-    memory: Memory,
-    threads: int | None,
-    reports: dict[str, Any] | None = None,
+def from_native(
+    result: _native.Image, like: Any, borrowed: Borrowed | None, out: Any = None, report: dict[str, Any] | None = None
 ) -> Any:
-    """Run an operation of the catalog. What it reports besides its image is added to `reports`."""
-    native, borrowed = to_native(image, "image", color=color)
-    call = make_call(device, memory, threads, borrowed.stream, out)
-    result, texts = _native.apply(name, native, plain_options(**options), call)
-    if reports is not None:
-        reports.update({key: json.loads(text) for key, text in texts.items()})
-    return from_native(result, image, borrowed, out)
+    """A result as the kind of thing that `like` is. If the caller gave `out`, that holds the data."""
+    if out is None:
+        data = np.asarray(result.data) if borrowed is None else borrowed.wrap(result.data)
+    else:
+        data = out.data if isinstance(out, Image) else out
+    if not isinstance(out, Image) and not isinstance(like, (Image, Unloaded)):
+        return data
+    image = image_from(data, result)
+    image.report = report or {}
+    if isinstance(out, Image):
+        vars(out).update(vars(image))
+        return out
+    return image

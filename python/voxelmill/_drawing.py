@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from ._errors import ArgumentError
 from ._features import on_host
 from ._image import Image
-from ._statistics import statistics
+from ._operations import statistics
 
 Picture = NDArray[np.uint8]
 _COLOURS = np.array([(255, 200, 0), (0, 220, 255), (255, 90, 200), (90, 255, 90)], np.uint8)
@@ -19,7 +19,7 @@ def _backdrop(image: Any) -> Picture:
     values = values[..., :3].mean(-1) if values.ndim == 3 and values.shape[-1] in (3, 4) else values
     if values.ndim != 2:
         raise ArgumentError(f"the image has shape {values.shape}; it must be one frame")
-    low, high = statistics(values, (0.1, 99.9), device="cpu").percentiles
+    low, high = statistics(values, percentiles=(0.1, 99.9), device="cpu").percentiles
     gray = np.nan_to_num((values - low) / (high - low or 1)).clip(0, 1)
     return np.repeat((255 * gray).astype(np.uint8)[..., None], 3, -1)
 

@@ -2,14 +2,13 @@
 
 import os
 import sys
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from . import _native
 from ._arrays import Borrowed, borrow
-from ._call import image_option, make_call, plain_options, to_native
+from ._call import make_call, plain_options
 from ._errors import ArgumentError
 from ._interop import DeviceArray
 
@@ -73,63 +72,13 @@ def _records(keypoints: Any, name: str) -> Borrowed:
     return borrow(np.ascontiguousarray(keypoints).view(np.uint8, np.ndarray).reshape(-1, KEYPOINT.itemsize), name)
 
 
-def sift(
-    image: Any,
-    upsample: bool | str = "auto",
-    max_keypoints: int | None = None,
-    *,
-    mask: Any = None,
-    scales: int = 3,
-    sigma: float = 1.6,
-    contrast: float = 0.04,
-    edge_ratio: float = 10,
-    value_range: Sequence[float] | None = None,
-    color: bool = False,
-    device: str = "auto",
-    threads: int | None = None,
-) -> Any:
-    """Find the SIFT keypoints of one frame, strongest first.
-
-    Args:
-        image: A NumPy, CuPy or PyTorch array, or an Image.
-        upsample: Double the frame first, for more and finer keypoints. "auto" does so up to a megapixel.
-        max_keypoints: Keep only this many.
-        mask: Keypoints are kept only where this is not 0.
-        scales: Scales in an octave, 2 to 5.
-        sigma: The blur of each octave's first scale, 1 to 3 pixels.
-        contrast: The weakest response kept, times `scales`, on a range of 0 to 1.
-        edge_ratio: The largest ratio of curvatures kept.
-        value_range: The values that stand for 0 and 1. By default 0 and 255 for uint8, and otherwise a range that
-            holds all but the most extreme pixels.
-        color: Take the last axis of a bare array as colour samples, and use their gray.
-        device: "auto", "cpu", "cuda[:n]" or "opencl[:n]".
-        threads: CPU threads; all cores if not given.
-
-    Returns:
-        A structured array of KEYPOINT for NumPy input, and otherwise Keypoints in the same place as the image.
-    """
-    native, borrowed = to_native(image, "image", color=color)
-    options = plain_options(
-        upsample=upsample,
-        max_keypoints=max_keypoints,
-        mask=image_option(mask, "mask"),
-        scales=scales,
-        sigma=sigma,
-        contrast=contrast,
-        edge_ratio=edge_ratio,
-        value_range=value_range,
-    )
-    records = borrowed.wrap(_native.sift(native, options, make_call(device, None, threads, borrowed.stream)))
-    return records.view(KEYPOINT)[:, 0] if isinstance(records, np.ndarray) else Keypoints(records)
-
-
 def match(
     first: Any,
     second: Any,
+    *,
     ratio: float = 0.75,
     cross_check: bool = False,
     metric: str = "l2",
-    *,
     device: str = "auto",
     threads: int | None = None,
 ) -> Any:

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from . import _native
-from ._call import make_call, to_native
-from ._image import Image
+from ._call import Progress, Unloaded, make_call, to_native
+from ._image import Image, image_from
 
 Path = str | os.PathLike[str]
 
@@ -23,7 +23,7 @@ def read(path: Path, dataset: str | None = None, *, axes: str | None = None, sal
     """
     options = {"dataset": "" if dataset is None else str(dataset), "axes": axes or "", "salvage": salvage}
     image = _native.read(os.fsencode(path), options, make_call("cpu"))
-    return Image(np.asarray(image.data), image.axes, image.voxel_size_um)
+    return image_from(np.asarray(image.data), image)
 
 
 def write(
@@ -34,20 +34,24 @@ def write(
     overwrite: bool = False,
     compression: str = "auto",
     quality: int = 95,
+    progress: Progress = None,
 ) -> None:
     """Write an Image or an array. The file appears only when it is whole.
 
     Args:
         path: The file; its ending sets the format.
-        image: An Image, or a NumPy, CuPy or PyTorch array.
+        image: An Image, a NumPy, CuPy or PyTorch array, or a LazyImage, which is streamed.
         color: Take the last axis of a bare array as colour samples.
         overwrite: Replace an existing file.
         compression: "none", "deflate" or "zstd", for TIFF, HDF5 and Zarr. "auto" compresses only Zarr.
         quality: From 1 to 100, for JPEG.
+        progress: Gets the bytes that are done, and in all.
     """
-    native, borrowed = to_native(image, "image", color=color)
     options = {"overwrite": overwrite, "compression": compression, "quality": quality}
-    _native.write(os.fsencode(path), native, options, make_call("cpu", stream=borrowed.stream))
+    if isinstance(image, Unloaded):
+        return image._write(path, options, progress)
+    native, borrowed = to_native(image, "image", color=color)
+    _native.write(os.fsencode(path), native, options, make_call("cpu", stream=borrowed.stream, progress=progress))
 
 
 def read_angles(path: Path) -> np.ndarray[Any, np.dtype[np.float64]]:

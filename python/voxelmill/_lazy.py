@@ -6,18 +6,22 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ._call import Memory, make_call
+from . import _native
+from ._call import Memory, Progress, Unloaded, make_call
 from ._files import Path
+from ._image import Image, image_from
 
 if TYPE_CHECKING:
     from ._pipeline import Pipeline
 
 
-class LazyImage:
+class LazyImage(Unloaded):
     """A file, or a pipeline's result for one. Integers, slices and ... give a NumPy array of that region.
 
+    Any operation takes one, as its input or as an option, and reads only what it needs. The result is an Image.
+
     Attributes:
-        shape, dtype, axes, voxel_size_um: As in Image.
+        shape, dtype, axes, voxel_size_um, time_step_s and the other metadata: As in Image, without flats and darks.
     """
 
     def __init__(
@@ -25,11 +29,33 @@ class LazyImage:
     ) -> None:
         self._arguments = pipeline, os.path.abspath(path), reading, running
         self._call = make_call(*running)
-        self._stage = pipeline._build(reading).on_file(os.fsencode(self._arguments[1]), self._call)
+        self._stage = self._open(self._call)
         self.shape: tuple[int, ...] = tuple(self._stage.shape)
         self.dtype = np.dtype(self._stage.dtype)
-        self.axes: str = self._stage.axes
-        self.voxel_size_um: dict[str, float] = self._stage.voxel_size_um
+        self._about = image_from(None, self._stage.metadata, with_references=False)
+        self.axes: str = self._about.axes
+        self.voxel_size_um: dict[str, float] = self._about.voxel_size_um
+
+    def __getattr__(self, name: str) -> Any:
+        if name in ("data", "report") or name not in Image.__dataclass_fields__:
+            raise AttributeError(f"a LazyImage has no attribute {name!r}")
+        return getattr(self._about, name)
+
+    def _open(self, call: _native.Call, *steps: tuple[str, dict[str, Any]]) -> _native.Lazy:
+        pipeline, path, reading, _ = self._arguments
+        native = pipeline._build(reading)
+        for name, options in steps:
+            native.then(name, options)
+        return native.on_file(os.fsencode(path), call)
+
+    def _write(self, path: Path, options: dict[str, Any], progress: Progress) -> None:
+        pipeline, source, reading, running = self._arguments
+        call = make_call(*running, progress=progress)
+        pipeline._build(reading, options).on_file(os.fsencode(source), call).write(os.fsencode(path), call)
+
+    def _files(self) -> list[str]:
+        pipeline, path, *_ = self._arguments
+        return pipeline._files(path)
 
     @property
     def ndim(self) -> int:

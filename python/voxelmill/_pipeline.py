@@ -1,12 +1,12 @@
 """Chains of operations that run in one pass."""
 
 import copy
-import json
 import os
 from typing import Any, Protocol
 
 from . import _native
-from ._call import Memory, from_native, make_call, plain_options, to_native
+from ._call import Memory, Progress, from_native, make_call, report_from, to_native
+from ._catalog import is_path, native_options
 from ._files import Path
 from ._image import Image
 from ._lazy import LazyImage
@@ -16,21 +16,6 @@ class Step(Protocol):
     """A step that is not in the catalog, such as a user's kernel."""
 
     def _add_to(self, pipeline: _native.Pipeline) -> None: ...
-
-
-def _native_options(operation: str, options: dict[str, Any]) -> dict[str, Any]:
-    known = [option for entry in _native.catalog() if entry["name"] == operation for option in entry["options"]]
-    images = {option["name"] for option in known if option["kind"] == "image"}
-    return plain_options(
-        **{
-            name: to_native(value, name)[0] if name in images and not _is_path(value) and value is not None else value
-            for name, value in options.items()
-        }
-    )
-
-
-def _is_path(value: Any) -> bool:
-    return isinstance(value, (str, os.PathLike))
 
 
 def _given(**options: Any) -> dict[str, Any]:
@@ -71,12 +56,18 @@ class Pipeline:
         native = _native.Pipeline.parse(*self._recipe) if self._recipe else _native.Pipeline()
         for operation, options in self._steps:
             if isinstance(operation, str):
-                native.then(operation, _native_options(operation, options))
+                native.then(operation, native_options(operation, options))
             else:
                 operation._add_to(native, **options)
         native.set_reading(reading or {})
         native.set_writing(writing or {})
         return native
+
+    def _files(self, source: str) -> list[str]:
+        """Every file that a run on `source` reads."""
+        opened = [value for _, options in self._steps for value in options.values() if isinstance(value, LazyImage)]
+        named = map(os.fsdecode, self._build().files(os.fsencode(source)))
+        return [source, *named, *(path for image in opened for path in image._files())]
 
     def open(
         self,
@@ -101,11 +92,13 @@ class Pipeline:
         out: Any = None,
         memory: Memory = None,
         threads: int | None = None,
+        progress: Progress = None,
     ) -> Any:
         """Run the steps on a NumPy, CuPy or PyTorch array or an Image, and return one of the same kind."""
         native, borrowed = to_native(image, "image", color=color)
-        call = make_call(device, memory, threads, borrowed.stream, out)
-        return from_native(self._build().on_image(native, call).whole(call), image, borrowed, out)
+        call = make_call(device, memory, threads, borrowed.stream, out, progress)
+        result, report = self._build().on_image(native, call).whole(call)
+        return from_native(result, image, borrowed, out, report_from(report, borrowed))
 
     def run(
         self,
@@ -121,25 +114,26 @@ class Pipeline:
         device: str = "auto",
         memory: Memory = None,
         threads: int | None = None,
+        progress: Progress = None,
     ) -> dict[str, Any]:
         """Stream a file of any size, or an array, through the steps into a file. Returns what the steps report.
 
         `dataset`, `axes` and `salvage` are as in `read`; `overwrite`, `compression` and `quality` as in `write`. Left
-        out, they are the recipe's.
+        out, they are the recipe's. `progress` gets the bytes that are done, and in all.
         """
         native = self._build(
             _given(dataset=dataset, axes=axes, salvage=salvage),
             _given(overwrite=overwrite, compression=compression, quality=quality),
         )
-        if _is_path(source):
-            call = make_call(device, memory, threads)
+        borrowed = None
+        if is_path(source):
+            call = make_call(device, memory, threads, progress=progress)
             lazy = native.on_file(os.fsencode(source), call)  # type: ignore[arg-type]
         else:
             image, borrowed = to_native(source, "source")
-            call = make_call(device, memory, threads, borrowed.stream)
+            call = make_call(device, memory, threads, borrowed.stream, progress=progress)
             lazy = native.on_image(image, call)
-        lazy.write(os.fsencode(target), call)
-        return {name: json.loads(text) for name, text in lazy.reports.items()}
+        return report_from(lazy.write(os.fsencode(target), call), borrowed)
 
 
 def open(path: Path, dataset: str | None = None, *, axes: str | None = None, salvage: bool = False) -> LazyImage:

@@ -67,9 +67,9 @@ class Alignment(list[Registration]):
     def apply(
         self,
         stack: ImageT,
+        *,
         interpolation: str = "cubic",
         fill: float = 0,
-        *,
         color: bool = False,
         device: str = "auto",
         out: Any = None,

@@ -13,7 +13,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from . import _tomography
+from . import _gradients, _operations
 from ._beams import ConeBeam, Geometry
 from ._call import Numbers
 from ._errors import ArgumentError
@@ -40,7 +40,7 @@ class _Sart(torch.autograd.Function):  # type: ignore[misc, unused-ignore]
     @staticmethod
     def forward(context: Any, sinogram: Tensor, initial: Tensor | None, options: dict[str, Any]) -> Tensor:
         start = None if initial is None else initial.detach()
-        image, context.undo = _tomography.sart_vjp(sinogram.detach(), initial=start, **options)
+        image, context.undo = _gradients.sart_vjp(sinogram.detach(), initial=start, **options)
         return image
 
     @staticmethod
@@ -78,13 +78,13 @@ def _size_in_batch(size: Any, sinogram: Tensor, geometry: Geometry) -> Any:
     return size[1:] if counts_slices and not isinstance(geometry, ConeBeam) else size
 
 
-def project(image: Tensor, geometry: Geometry, pixel_size: float = 1, *, device: str = "auto") -> Tensor:
+def project(image: Tensor, geometry: Geometry, *, pixel_size: float = 1, device: str = "auto") -> Tensor:
     """`voxelmill.project`, with gradients."""
     options: dict[str, Any] = {"geometry": geometry, "pixel_size": pixel_size, "device": device}
 
     def one(stack: Tensor) -> Any:
-        transpose = partial(_tomography.backproject, size=tuple(stack.shape), **options)
-        return _Linear.apply(stack, partial(_tomography.project, **options), transpose)
+        transpose = partial(_operations.backproject, size=tuple(stack.shape), **options)
+        return _Linear.apply(stack, partial(_operations.project, **options), transpose)
 
     return _over_batch(one, geometry, image, takes_image=True)
 
@@ -96,31 +96,32 @@ def _reconstruct(function: Any, transpose: Any, sinogram: Tensor, size: Any, **o
 
 
 def backproject(
-    sinogram: Tensor, geometry: Geometry, size: Numbers | None = None, pixel_size: float = 1, *, device: str = "auto"
+    sinogram: Tensor, geometry: Geometry, *, size: Numbers | None = None, pixel_size: float = 1, device: str = "auto"
 ) -> Tensor:
     """`voxelmill.backproject`, with gradients."""
-    maps = _tomography.backproject, _tomography.project
+    maps = _operations.backproject, _operations.project
     return _reconstruct(*maps, sinogram, size, geometry=geometry, pixel_size=pixel_size, device=device)
 
 
 def fbp(
     sinogram: Tensor,
     geometry: Geometry,
+    *,
     size: Numbers | None = None,
     pixel_size: float = 1,
     filter: str = "ramp",
-    *,
     pad: float = 0.25,
     device: str = "auto",
 ) -> Tensor:
     """`voxelmill.fbp`, with gradients."""
     options = {"geometry": geometry, "pixel_size": pixel_size, "filter": filter, "pad": pad, "device": device}
-    return _reconstruct(_tomography.fbp, _tomography.fbp_backward, sinogram, size, **options)
+    return _reconstruct(_operations.fbp, _gradients.fbp_backward, sinogram, size, **options)
 
 
 def sart(
     sinogram: Tensor,
     geometry: Geometry,
+    *,
     size: Numbers | None = None,
     pixel_size: float = 1,
     sweeps: int = 3,
@@ -128,7 +129,6 @@ def sart(
     nonnegative: bool = True,
     order: Numbers | None = None,
     initial: Tensor | None = None,
-    *,
     subsets: int | None = None,
     lower: float | None = None,
     upper: float | None = None,
@@ -141,6 +141,6 @@ def sart(
     def one(stack: Tensor, start: Tensor | None = None) -> Any:
         if torch.is_grad_enabled() and any(value is not None and value.requires_grad for value in (stack, start)):
             return _Sart.apply(stack, start, options)
-        return _tomography.sart(stack, initial=start, **options)
+        return _operations.sart(stack, initial=start, **options)
 
     return _over_batch(one, geometry, sinogram, *([] if initial is None else [initial]))

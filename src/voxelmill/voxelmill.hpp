@@ -2,9 +2,11 @@
 // The whole library. Each operation takes a stage and gives a stage, or takes an image in memory and gives an image.
 
 #include "voxelmill/align/stack/align.hpp"
+#include "voxelmill/catalog/catalog.hpp"
 #include "voxelmill/color/gray.hpp"
 #include "voxelmill/color/spaces.hpp"
 #include "voxelmill/core/error.hpp"
+#include "voxelmill/core/profile.hpp"
 #include "voxelmill/core/version.hpp"
 #include "voxelmill/device/registry.hpp"
 #include "voxelmill/features/match.hpp"
@@ -12,19 +14,28 @@
 #include "voxelmill/filter/bilateral/bilateral.hpp"
 #include "voxelmill/filter/window/gaussian.hpp"
 #include "voxelmill/filter/window/median.hpp"
+#include "voxelmill/io/text/angles.hpp"
 #include "voxelmill/jobs/align/transforms.hpp"
 #include "voxelmill/jobs/pipeline.hpp"
+#include "voxelmill/jobs/recon/recon.hpp"
 #include "voxelmill/kernel/user_kernel.hpp"
 #include "voxelmill/lightsheet/deconvolve.hpp"
 #include "voxelmill/lightsheet/deskew.hpp"
 #include "voxelmill/pixel/arithmetic.hpp"
+#include "voxelmill/pixel/convert.hpp"
 #include "voxelmill/pixel/milc.hpp"
 #include "voxelmill/pixel/statistics.hpp"
+#include "voxelmill/report/html.hpp"
+#include "voxelmill/report/json.hpp"
+#include "voxelmill/resample/rearrange.hpp"
 #include "voxelmill/resample/resample.hpp"
-#include "voxelmill/resample/select.hpp"
 #include "voxelmill/stream/evaluate.hpp"
+#include "voxelmill/stream/region.hpp"
 #include "voxelmill/texture/texture.hpp"
 #include "voxelmill/tomo/analytic/fbp.hpp"
+#include "voxelmill/tomo/correct/attenuation.hpp"
+#include "voxelmill/tomo/correct/paganin.hpp"
+#include "voxelmill/tomo/correct/stripes.hpp"
 #include "voxelmill/tomo/geometry/center.hpp"
 #include "voxelmill/tomo/iterative/cgls.hpp"
 #include "voxelmill/tomo/iterative/sart.hpp"
@@ -46,6 +57,7 @@ VOXELMILL_ON_IMAGES(binomial, RadiusOptions)
 VOXELMILL_ON_IMAGES(blend, BlendOptions)
 VOXELMILL_ON_IMAGES(box, RadiusOptions)
 VOXELMILL_ON_IMAGES(convolve, ConvolveOptions)
+VOXELMILL_ON_IMAGES(convert, ConvertOptions)
 VOXELMILL_ON_IMAGES(crop, CropOptions)
 VOXELMILL_ON_IMAGES(dilate, MorphologyOptions)
 VOXELMILL_ON_IMAGES(erode, MorphologyOptions)

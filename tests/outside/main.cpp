@@ -1,8 +1,6 @@
 // outside IN OUT: blurs a file, with one step given by name and one as a function.
 #include <cstdio>
-#include <voxelmill/core/error.hpp>
-#include <voxelmill/filter/window/gaussian.hpp>
-#include <voxelmill/jobs/pipeline.hpp>
+#include <voxelmill/voxelmill.hpp>
 
 int main(int argc, char** argv) {
   namespace vm = voxelmill;

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .. import _features
+from .. import _features, _operations
 from .._errors import ArgumentError
 from .._operations import warp
 from ._orsa import meaningful_matches
@@ -93,9 +93,9 @@ class SiftPlan:
         image = np.asarray(image)
         # silx bounds determinant / trace², which is r / (r + 1)² for a ratio r of curvatures.
         half = 1 / (2 * par.EdgeThresh) - 1
-        found = _features.sift(
+        found = _operations.sift(
             image.astype(np.float32),
-            bool(par.DoubleImSize),
+            upsample=bool(par.DoubleImSize),
             mask=mask,
             scales=par.Scales,
             sigma=self.init_sigma,
@@ -140,7 +140,7 @@ class MatchPlan:
     def match(self, nkp1: Any, nkp2: Any, raw_results: bool = False) -> Any:
         """Pairs of keypoints, of shape (n, 2); or with `raw_results`, their int32 indices."""
         first, second = (np.asarray(keypoints).view(_features.KEYPOINT) for keypoints in (nkp1, nkp2))
-        pairs = _features.match(first, second, par.MatchRatio**2, metric="l1", device=self.device)
+        pairs = _features.match(first, second, ratio=par.MatchRatio**2, metric="l1", device=self.device)
         if self.roi is not None:
             pairs = pairs[_inside(first[pairs[:, 0]], self.roi)]
         return pairs if raw_results else np.stack([first[pairs[:, 0]], second[pairs[:, 1]]], 1).view(np.recarray)

@@ -13,7 +13,7 @@ import numpy as np
 from dask.base import compute
 from dask.delayed import delayed
 
-from .. import _align, _files, _native
+from .. import _files, _native, _operations
 from .._call import Memory, image_option, make_call, plain_options, to_native
 from .._errors import ArgumentError, warn
 from .._pipeline import Pipeline
@@ -128,9 +128,9 @@ def align(stack: Any, *arguments: Any, **keywords: Any) -> tuple[Any, Alignment]
 
     The reference is "first", a frame's index or an image, and each worker prepares it once.
     """
-    options = dict(inspect.signature(_align.align).bind(stack, *arguments, **keywords).arguments)
+    options = dict(inspect.signature(_operations.align).bind(stack, *arguments, **keywords).arguments)
     del options["stack"]
-    for unusable in ("out", "transforms", "report"):
+    for unusable in ("out", "progress", "transforms", "report"):
         if unusable in options:
             raise ArgumentError(f"{unusable} cannot be used with a Dask array; save the returned alignment")
     color = options.pop("color", False)

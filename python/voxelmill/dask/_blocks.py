@@ -1,5 +1,6 @@
 """A pipeline on a Dask array. The library says which input each output chunk needs, so overlaps are always right."""
 
+import dataclasses
 import itertools
 import operator
 from functools import partial
@@ -13,7 +14,7 @@ from dask.highlevelgraph import HighLevelGraph
 
 from .. import _native
 from .._call import Memory, make_call, to_native
-from .._image import Image
+from .._image import Image, image_from
 from .._pipeline import Pipeline
 from ._workers import device_here
 
@@ -26,7 +27,7 @@ def as_dask(image: Any) -> Any:
 
 
 def with_data(image: Any, data: Any) -> Any:
-    return Image(data, image.axes, image.voxel_size_um) if isinstance(image, Image) else data
+    return dataclasses.replace(image, data=data) if isinstance(image, Image) else data
 
 
 class Job:
@@ -107,4 +108,4 @@ def apply(
         graph[(name, *index)] = (partial(_compute, box, needed, places), f"job-{name}", pieces)
     layers = HighLevelGraph.from_collections(name, graph, dependencies=[array])
     result = da.Array(layers, name, chunks, meta=np.empty((0,) * len(shape), dtype))
-    return Image(result, plan.axes, plan.voxel_size_um) if isinstance(image, Image) else result
+    return image_from(result, plan.metadata) if isinstance(image, Image) else result

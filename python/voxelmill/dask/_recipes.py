@@ -38,7 +38,7 @@ class Work:
 
 
 @functools.lru_cache(maxsize=1)
-def _store(work: Work) -> tuple[_native.SharedStore, _native.Call]:
+def _store(work: Work) -> tuple[_native.SharedRun, _native.Call]:
     """Opens the input, and prepares the steps, once in each worker."""
     # A recipe's relative paths are the client's.
     os.chdir(work.directory)
@@ -48,7 +48,7 @@ def _store(work: Work) -> tuple[_native.SharedStore, _native.Call]:
         ._build(writing={"overwrite": work.overwrite})
         .on_file(os.fsencode(work.source), call)
     )
-    return _native.SharedStore(stage, os.fsencode(work.draft)), call
+    return _native.SharedRun(stage, os.fsencode(work.draft)), call
 
 
 def _on_store(arguments: Sequence[Any], method: str, work: Work) -> tuple[Any, list[str]]:
@@ -68,7 +68,7 @@ def _fingerprint(pipeline: Pipeline, source: str) -> str:
     """Changes with the release, the steps, and the size or time of the input and of any file that a step names."""
     digest = hashlib.sha256(repr((_native.version, pipeline._recipe)).encode())
     digest.update(pickle.dumps(pipeline._steps))
-    for name in (source, *pipeline._build().files):
+    for name in pipeline._files(source):
         for root in [Path(name)] if os.path.exists(name) else map(Path, sorted(glob.glob(name))):
             for path in sorted(root.rglob("*")) if root.is_dir() else [root]:
                 if path.is_file():

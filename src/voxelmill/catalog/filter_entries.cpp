@@ -1,4 +1,4 @@
-#include "voxelmill/catalog/catalog.hpp"
+#include "voxelmill/catalog/entries.hpp"
 #include "voxelmill/color/gray.hpp"
 #include "voxelmill/color/spaces.hpp"
 #include "voxelmill/filter/bilateral/bilateral.hpp"
@@ -6,8 +6,9 @@
 #include "voxelmill/filter/window/median.hpp"
 #include "voxelmill/pixel/arithmetic.hpp"
 #include "voxelmill/pixel/milc.hpp"
+#include "voxelmill/pixel/statistics.hpp"
+#include "voxelmill/resample/rearrange.hpp"
 #include "voxelmill/resample/resample.hpp"
-#include "voxelmill/resample/select.hpp"
 #include "voxelmill/transform/sphere.hpp"
 
 namespace voxelmill {
@@ -41,6 +42,8 @@ std::vector<CatalogEntry> filter_entries() {
       {"minimum", "Pixels", "Take the lower of each pixel and a number or an image", operation_of(minimum)},
       {"maximum", "Pixels", "Take the higher of each pixel and a number or an image", operation_of(maximum)},
       {"blend", "Pixels", "Mix with a number or an image", operation_of(blend)},
+      {"statistics", "Pixels", "Find the minimum, maximum, mean and percentiles of an image's finite values",
+       operation_of(report_statistics), "image", Role::kMeasurement},
       {"milc_residuals", "Pixels", "Turn a volume into its MILC prediction errors", operation_of(milc_residuals)},
       {"milc_restore", "Pixels", "Turn MILC prediction errors back into the volume", operation_of(milc_restore)},
 

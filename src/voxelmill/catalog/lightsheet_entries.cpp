@@ -1,4 +1,4 @@
-#include "voxelmill/catalog/catalog.hpp"
+#include "voxelmill/catalog/entries.hpp"
 #include "voxelmill/lightsheet/deconvolve.hpp"
 #include "voxelmill/lightsheet/deskew.hpp"
 
@@ -10,22 +10,16 @@ class DeconvolveOperation : public Operation {
  public:
   DeconvolveOperation() { options_.describe(list_); }
 
-  void set(std::string_view name, const Value& value) const override {
-    Operation::set(name, value);
-    if (name == "psf") psf_is_file_ = std::holds_alternative<std::string>(value);
-  }
-
-  StagePtr build(StagePtr input, Context&) override {
+ private:
+  Outcome make(StagePtr input, Context&) override {
     DeconvolveOptions options = options_;
     for (std::optional<bool>* step : {&options.psf_remove_background, &options.psf_center, &options.psf_resample}) {
-      *step = step->value_or(psf_is_file_);
+      *step = step->value_or(is_from_file("psf"));
     }
-    return deconvolve(std::move(input), options);
+    return {deconvolve(std::move(input), options)};
   }
 
- private:
   DeconvolveOptions options_;
-  mutable bool psf_is_file_ = false;
 };
 
 }  // namespace
@@ -35,7 +29,7 @@ std::vector<CatalogEntry> lightsheet_entries() {
       {"deskew", "Light sheet", "Turn a stage-scanned acquisition into a true volume",
        operation_of<DeskewOptions>(deskew)},
       {"deconvolve", "Light sheet", "Undo a known blur in 2D or 3D, by Richardson-Lucy iterations",
-       [] { return std::make_unique<DeconvolveOperation>(); }, false},
+       [] { return std::make_unique<DeconvolveOperation>(); }},
   };
 }
 

@@ -33,6 +33,7 @@ struct FlagGroup {
   const OptionList* options;
   /// Sets an option from a flag's text. Null means Option::set.
   std::function<void(const std::string& name, const std::string& text)> set;
+  std::vector<std::string> hidden;  ///< Options that are positionals instead.
 };
 
 struct Command {
@@ -58,6 +59,5 @@ std::vector<Command> operation_commands();
 Command devices_command();
 Command info_command();
 Command run_command();
-Command statistics_command();
 
 }  // namespace voxelmill::cli

@@ -11,6 +11,8 @@
 #include "voxelmill/core/profile.hpp"
 #include "voxelmill/core/text.hpp"
 #include "voxelmill/device/queue.hpp"
+#include "voxelmill/jobs/file_job.hpp"
+#include "voxelmill/report/json.hpp"
 #include "voxelmill/stream/evaluate.hpp"
 
 namespace voxelmill::cli {
@@ -61,30 +63,28 @@ Execution execution_of(const CommonOptions& common) {
 }
 
 void run_file_job(const std::string& input, const std::string& output, const WriteOptions& writing,
-                  const CommonOptions& common, const std::function<StagePtr(Context&)>& build) {
+                  const CommonOptions& common, const std::function<Outcome(Context&)>& build) {
   const auto started = std::chrono::steady_clock::now();
   ProgressBar bar(!common.quiet);
   Profile profile;
-  std::vector<std::string> warnings;
   Execution execution = execution_of(common);
   execution.profile = common.profile ? &profile : nullptr;
   execution.on_progress = [&](int64_t done, int64_t total) { bar.update(done, total); };
   execution.on_warning = [&](const std::string& message) {
     bar.erase();
     fmt::print(stderr, "voxelmill: warning: {}\n", printable(message));
-    warnings.push_back(message);
   };
   const Job job(execution);
 
   Context context{.execution = execution, .input_path = input, .overwrite = writing.overwrite};
-  const StagePtr stage = build(context);
+  const Outcome outcome = build(context);
+  const StagePtr& stage = outcome.stage;
   const Placement placement = place(*stage, execution);
   const Device& device = placement.queue.device();
   for (Pool* pool : {device.pinned_pool(), device.memory_pool()}) {
     if (pool != nullptr && execution.memory_bytes > 0) pool->set_limit(execution.memory_bytes);
   }
-  write(output, stage, writing, execution);
-  context.finish();
+  const Report report = write_outcome(output, outcome, context, writing, execution);
   bar.erase();
 
   const Layout& layout = stage->layout();
@@ -94,17 +94,27 @@ void run_file_job(const std::string& input, const std::string& output, const Wri
     result.update({{"device", device.info().id},
                    {"device_reason", placement.reason},
                    {"seconds", seconds},
-                   {"warnings", warnings}});
-    for (const auto& [name, report] : context.reports) result[name] = Json::parse(report);
+                   {"warnings", report.warnings}});
+    result.update(Json::parse(to_json(report)));
     if (common.profile) result["profile"] = profile_json(profile);
     return print_json(result);
   }
   if (common.profile) print_profile(profile);
   if (common.quiet) return;
-  for (const std::string& note : context.notes) fmt::print(stderr, "{}\n", printable(note));
+  for (const std::string& note : report.notes) fmt::print(stderr, "{}\n", printable(note));
   fmt::print(stderr, "{}: {} {} {}, in {} on {}{}\n", printable(output), to_text(layout.shape), layout.axes,
              name_of(layout.dtype), duration_text(seconds), device.info().id,
              common.device == "auto" ? " (" + placement.reason + ")" : "");
+}
+
+void run_measurement(const std::string& input, bool overwrite, const CommonOptions& common,
+                     const std::function<Outcome(Context&)>& build) {
+  const Execution execution = execution_of(common);
+  const Job job(execution);
+  Context context{.execution = execution, .input_path = input, .overwrite = overwrite};
+  const Report report = context.conclude(build(context));
+  if (common.json) return fmt::print("{}\n", to_json(report));
+  for (const std::string& note : report.notes) fmt::print("{}\n", printable(note));
 }
 
 }  // namespace voxelmill::cli

@@ -17,7 +17,6 @@ constexpr int kWrongUsage = 2;
 
 std::vector<Command> all_commands() {
   std::vector<Command> commands = operation_commands();
-  commands.push_back(statistics_command());
   commands.push_back(run_command());
   commands.push_back(info_command());
   commands.push_back(devices_command());
@@ -50,7 +49,11 @@ const char* placeholder_of(const Option& option) {
     case OptionKind::kNumbers:
       return "X[,X...]";
     case OptionKind::kImage:
-      return "FILE";
+    case OptionKind::kLazyImage:
+    case OptionKind::kInputPath:
+    case OptionKind::kOutputPath:
+    case OptionKind::kGeometry:
+      return option.words.empty() ? "FILE" : "TEXT";
     default:
       return "TEXT";
   }
@@ -58,6 +61,7 @@ const char* placeholder_of(const Option& option) {
 
 void add_flags(CLI::App& app, const FlagGroup& group) {
   for (const Option& option : group.options->all()) {
+    if (option.kind == OptionKind::kCallback || std::ranges::count(group.hidden, option.name) > 0) continue;
     const std::string flag = hyphenated(option.name);
     const auto set = [&option, custom = group.set](const std::string& text) {
       custom ? custom(option.name, text) : option.set(text);

@@ -1,33 +1,78 @@
+#include <algorithm>
+
+#include "voxelmill/catalog/catalog.hpp"
 #include "voxelmill/cli/file_job.hpp"
 
 namespace voxelmill::cli {
 namespace {
 
-Command command_of(const CatalogEntry& entry) {
+using Words = std::vector<std::string>;
+
+std::string upper_case(std::string name) {
+  std::ranges::transform(name, name.begin(), [](unsigned char letter) { return std::toupper(letter); });
+  return name;
+}
+
+FlagGroup flags_of(const std::shared_ptr<Operation>& operation) {
+  const auto set = [operation](const std::string& name, const std::string& text) { operation->set(name, text); };
+  return {"Options", &operation->options(), set};
+}
+
+Command image_command(const CatalogEntry& entry) {
   const std::shared_ptr<Operation> operation = entry.make();
   const auto reading = std::make_shared<Described<ReadOptions>>();
   const auto writing = std::make_shared<Described<WriteOptions>>();
-  const auto set = [operation](const std::string& name, const std::string& text) { operation->set(name, text); };
-  const auto run = [=, name = entry.name](const std::vector<std::string>& words, const CommonOptions& common) {
+  const auto run = [=, name = entry.name](const Words& words, const CommonOptions& common) {
     operation->options().check();
     writing->values.history = name + " " + operation->settings();
     run_file_job(words[0], words[1], writing->values, common,
-                 [&](Context& context) { return operation->build_from_file(reading->values, context); });
+                 [&](Context& context) { return operation->build(open(words[0], reading->values), context); });
   };
-  return {
-      entry.name,
-      entry.group,
-      entry.summary,
-      {{"IN", "The image or stack to read"}, {"OUT", "The file to write; its ending sets the format"}},
-      {{"Options", &operation->options(), set}, {"Files", &reading->list, nullptr}, {"Files", &writing->list, nullptr}},
-      run};
+  return {entry.name,
+          entry.group,
+          entry.summary,
+          {{"IN", "The image or stack to read"}, {"OUT", "The file to write; its ending sets the format"}},
+          {flags_of(operation), {"Files", &reading->list}, {"Files", &writing->list}},
+          run};
+}
+
+struct SideFileOptions {
+  bool overwrite = false;
+
+  void describe(OptionList& list) { list.add("overwrite", overwrite, "Replace an existing output"); }
+};
+
+/// It has no output, so its required options follow the input.
+Command measurement_command(const CatalogEntry& entry) {
+  const std::shared_ptr<Operation> operation = entry.make();
+  const auto reading = std::make_shared<Described<ReadOptions>>();
+  const auto writing = std::make_shared<Described<SideFileOptions>>();
+  Command command{entry.name,
+                  entry.group,
+                  entry.summary,
+                  {{upper_case(entry.input), "The file to measure"}},
+                  {flags_of(operation), {"Files", &reading->list}}};
+  for (const Option& option : operation->options().all()) {
+    if (option.kind == OptionKind::kOutputPath && command.flags.size() == 2)
+      command.flags.push_back({"Files", &writing->list});
+    if (!option.is_required) continue;
+    command.positionals.push_back({upper_case(option.name), option.help});
+    command.flags[0].hidden.push_back(option.name);
+  }
+  command.run = [=, required = command.flags[0].hidden](const Words& words, const CommonOptions& common) {
+    for (size_t i = 0; i < required.size(); ++i) operation->set(required[i], words[i + 1]);
+    run_measurement(words[0], writing->values.overwrite, common,
+                    [&](Context& context) { return operation->build(open(words[0], reading->values), context); });
+  };
+  return command;
 }
 
 }  // namespace
 
 std::vector<Command> operation_commands() {
   std::vector<Command> commands;
-  for (const CatalogEntry& entry : catalog()) commands.push_back(command_of(entry));
+  for (const CatalogEntry& entry : catalog())
+    commands.push_back(entry.role == Role::kMeasurement ? measurement_command(entry) : image_command(entry));
   return commands;
 }
 

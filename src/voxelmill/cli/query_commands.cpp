@@ -1,6 +1,8 @@
 // Subcommands that only look: info and devices.
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "voxelmill/cli/command.hpp"
 #include "voxelmill/cli/json_output.hpp"
 #include "voxelmill/core/text.hpp"
@@ -9,6 +11,17 @@
 
 namespace voxelmill::cli {
 namespace {
+
+std::string scan_summary(const Layout& layout) {
+  const Scan& scan = *layout.scan;
+  if (!scan.problem.empty()) return printable(scan.problem);
+  const auto count = [&](int key, const StagePtr& frames) {
+    return frames ? frames->layout().shape[layout.view_axis()] : std::ranges::count(scan.keys, key);
+  };
+  const int64_t views = scan.keys.empty() ? layout.shape[layout.view_axis()] : count(Scan::kView, nullptr);
+  return fmt::format("{} views {} angles, {} flats, {} darks", views, scan.angles.empty() ? "without" : "with",
+                     count(Scan::kFlat, scan.flats), count(Scan::kDark, scan.darks));
+}
 
 void print_layout(const std::string& path, const Layout& layout) {
   std::vector<std::string> spacing;
@@ -19,6 +32,13 @@ void print_layout(const std::string& path, const Layout& layout) {
   fmt::print("{}\n  shape       {}\n  axes        {}\n  type        {}\n  size        {}\n  voxel size  {}\n",
              printable(path), to_text(layout.shape), layout.axes, name_of(layout.dtype), bytes_text(layout.bytes()),
              spacing.empty() ? "unknown" : join(spacing, ", ") + " (µm)");
+  std::vector<std::string> origin;
+  for (const auto& [axis, place] : layout.origin_um) origin.insert(origin.begin(), fmt::format("{} {:g}", axis, place));
+  if (!origin.empty()) fmt::print("  origin      {} (µm)\n", join(origin, ", "));
+  if (layout.time_step_s) fmt::print("  time step   {:g} s\n", *layout.time_step_s);
+  if (!layout.channel_names.empty()) fmt::print("  channels    {}\n", printable(join(layout.channel_names, ", ")));
+  if (layout.sheet_angle_deg) fmt::print("  sheet angle {:g}°\n", *layout.sheet_angle_deg);
+  if (layout.scan) fmt::print("  scan        {}\n", scan_summary(layout));
 }
 
 void print_devices(const std::vector<std::string>&, const CommonOptions& common) {
@@ -59,7 +79,7 @@ Command info_command() {
   };
   return {"info",
           "Files and devices",
-          "Show the shape, axes, type and voxel size of files",
+          "Show the shape, axes, type and calibration of files",
           {{"FILE", "One or more images", true}},
           {{"Files", &reading->list, nullptr}},
           run};

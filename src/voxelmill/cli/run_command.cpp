@@ -41,9 +41,8 @@ void print_plan(const Pipeline& pipeline, const Task& task, const CommonOptions&
   const Job job(execution);
   Context context{.execution = execution, .input_path = task.input, .overwrite = true};
   std::vector<std::pair<std::string, Layout>> rows;
-  const StagePtr stage = pipeline.build_from_file(
-      context, [&](const std::string& step, const Layout& result) { rows.emplace_back(step, result); });
-  rows.emplace(rows.begin(), "input", stage->origin().layout());
+  const auto add_row = [&](const std::string& step, const Layout& result) { rows.emplace_back(step, result); };
+  const StagePtr stage = pipeline.build(nullptr, context, add_row).stage;
   // The sink knows whether the format can hold the result, and what tiles it needs. It leaves nothing.
   WriteOptions writing = pipeline.write_options();
   writing.overwrite = true;
@@ -79,7 +78,7 @@ void print_plan(const Pipeline& pipeline, const Task& task, const CommonOptions&
 
 void run_task(const Pipeline& pipeline, const Task& task, const CommonOptions& common) {
   run_file_job(task.input, task.output, pipeline.write_options(), common,
-               [&](Context& context) { return pipeline.build_from_file(context); });
+               [&](Context& context) { return pipeline.build(nullptr, context); });
 }
 
 /// In a folder, each result keeps its input's format if that holds stacks, and is otherwise a TIFF.

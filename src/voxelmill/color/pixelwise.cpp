@@ -9,10 +9,7 @@ namespace {
 
 Layout mapped(Layout layout, const ColorMap& map) {
   layout.dtype = map.dtype.value_or(layout.dtype);
-  if (map.drops_color) {
-    layout.shape.pop_back();
-    layout.axes.pop_back();
-  }
+  if (map.drops_color) layout.remove_axis(layout.ndim() - 1);
   return layout;
 }
 

@@ -1,6 +1,7 @@
 #include "voxelmill/core/box.hpp"
 
 #include <algorithm>
+#include <numeric>
 
 #include "voxelmill/core/fail.hpp"
 
@@ -15,6 +16,12 @@ int64_t element_count(const Shape& shape) {
     }
   }
   return count;
+}
+
+Shape index_range(int64_t first, int64_t count) {
+  Shape indices(count);
+  std::iota(indices.begin(), indices.end(), first);
+  return indices;
 }
 
 std::string to_text(const Shape& shape) {
@@ -32,6 +39,24 @@ Box Box::within(const Box& outer) const {
   Box inner = *this;
   for (int axis = 0; axis < ndim(); ++axis) inner.start[axis] -= outer.start[axis];
   return inner;
+}
+
+Box Box::cells(const Shape& cell) const {
+  Box touched = *this;
+  for (int axis = 0; axis < ndim(); ++axis) {
+    touched.start[axis] = start[axis] / cell[axis];
+    touched.size[axis] = ceil_div(end(axis), cell[axis]) - touched.start[axis];
+  }
+  return touched;
+}
+
+Box Box::joined(const Box& other) const {
+  if (count() == 0 || other.count() == 0) return count() == 0 ? other : *this;
+  Box both = *this;
+  for (int axis = 0; axis < ndim(); ++axis) {
+    both.set_range(axis, std::min(start[axis], other.start[axis]), std::max(end(axis), other.end(axis)), INT64_MAX);
+  }
+  return both;
 }
 
 TileGrid::TileGrid(Shape shape, Shape tile) : shape_(std::move(shape)), tile_(std::move(tile)) {

@@ -11,6 +11,8 @@ using Shape = std::vector<int64_t>;
 
 /// The product of the lengths. Throws if one is negative or the product passes 2^58, so that byte counts never wrap.
 int64_t element_count(const Shape& shape);
+/// first, first + 1 and so on: `count` of them.
+Shape index_range(int64_t first, int64_t count);
 /// Such as "5x512x512".
 std::string to_text(const Shape& shape);
 
@@ -30,6 +32,10 @@ struct Box {
   void set_range(int axis, int64_t from, int64_t to, int64_t limit);
   /// This box in the coordinates of an array that holds `outer`.
   Box within(const Box& outer) const;
+  /// The cells of a grid that this box touches, as a box of that grid.
+  Box cells(const Shape& cell) const;
+  /// The smallest box that holds this one and `other`. An empty box counts for nothing.
+  Box joined(const Box& other) const;
   bool operator==(const Box&) const = default;
 };
 

@@ -40,7 +40,13 @@ bool Job::stopping() {
 
 void Job::warn(const std::string& message) {
   const std::lock_guard lock(warning_mutex_);
+  warnings_.push_back(message);
   execution_.on_warning ? execution_.on_warning(message) : print_warning(message);
+}
+
+std::vector<std::string> Job::warnings() {
+  const std::lock_guard lock(warning_mutex_);
+  return warnings_;
 }
 
 Job::Member::Member(Job* job) : before_(std::exchange(current_job, job)) {}

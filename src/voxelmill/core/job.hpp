@@ -29,6 +29,8 @@ class Job {
   bool stopping();
   void stop() { stopping_ = true; }
   void warn(const std::string& message);
+  /// Those given so far.
+  std::vector<std::string> warnings();
 
   /// Makes a worker thread part of a job, which may be null, for a scope.
   class Member {
@@ -48,6 +50,7 @@ class Job {
   std::chrono::steady_clock::time_point asked_ = std::chrono::steady_clock::now();
   std::atomic<bool> stopping_ = false;
   std::mutex warning_mutex_;
+  std::vector<std::string> warnings_;
 };
 
 /// Throws if the current job is to stop. Call it in any loop that may run for more than a moment.

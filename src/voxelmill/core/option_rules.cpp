@@ -41,6 +41,11 @@ std::optional<Value> as_numbers(const Value& value) {
   return numbers;
 }
 
+template <class... Types>
+std::optional<Value> if_one_of(const Value& value) {
+  return (std::holds_alternative<Types>(value) || ...) ? std::optional(value) : std::nullopt;
+}
+
 /// `value` as the option's own kind, if it can be read as that.
 std::optional<Value> convert(const Option& option, const Value& value) {
   const auto* text = std::get_if<std::string>(&value);
@@ -58,11 +63,20 @@ std::optional<Value> convert(const Option& option, const Value& value) {
     case OptionKind::kNumber:
       return number ? std::optional<Value>(*number) : std::nullopt;
     case OptionKind::kText:
+    case OptionKind::kInputPath:
+    case OptionKind::kOutputPath:
       return text != nullptr || number ? std::optional<Value>(to_text(value)) : std::nullopt;
     case OptionKind::kNumbers:
       return as_numbers(value);
     case OptionKind::kImage:
-      return std::holds_alternative<Image>(value) ? std::optional<Value>(value) : std::nullopt;
+      if (!option.words.empty() && (text != nullptr || number)) return to_text(value);
+      return if_one_of<Image>(value);
+    case OptionKind::kLazyImage:
+      return if_one_of<Image, std::shared_ptr<Stage>>(value);
+    case OptionKind::kGeometry:
+      return if_one_of<std::string, std::shared_ptr<const Geometry>>(value);
+    case OptionKind::kCallback:
+      return if_one_of<IterationCallback>(value);
   }
   return std::nullopt;
 }
@@ -96,7 +110,15 @@ std::string expectation(const Option& option) {
     case OptionKind::kText:
       return rules.empty() ? "text" : rules;
     case OptionKind::kImage:
-      return "an image";
+    case OptionKind::kLazyImage:
+      return option.words.empty() ? "an image" : join(option.words, ", ") + ", a number or an image";
+    case OptionKind::kInputPath:
+    case OptionKind::kOutputPath:
+      return "the path of a file";
+    case OptionKind::kGeometry:
+      return "a ParallelBeam, FanBeam or ConeBeam, or the path of a geometry file";
+    case OptionKind::kCallback:
+      return "a function of the iteration and the residual";
     case OptionKind::kNumbers: {
       std::vector<std::string> lengths;
       for (const int length : option.lengths) lengths.push_back(std::to_string(length));
@@ -124,6 +146,9 @@ std::string to_text(const Value& value) {
   if (const auto* number = std::get_if<double>(&value)) return fmt::format("{}", *number);
   if (const auto* text = std::get_if<std::string>(&value)) return *text;
   if (const auto* image = std::get_if<Image>(&value)) return "an image of shape " + to_text(image->data.shape());
+  if (std::holds_alternative<std::shared_ptr<Stage>>(value)) return "an image";
+  if (std::holds_alternative<std::shared_ptr<const Geometry>>(value)) return "a geometry";
+  if (std::holds_alternative<IterationCallback>(value)) return "a function";
   const auto* numbers = std::get_if<Numbers>(&value);
   if (numbers == nullptr) return "none";
   std::vector<std::string> words;
@@ -168,7 +193,35 @@ Option& Option::one_of(std::vector<std::string> allowed) {
 
 Option& Option::required() {
   is_required = true;
+  return positional();
+}
+
+Option& Option::positional() {
+  is_positional = true;
   return *this;
+}
+
+Option& Option::like_input() {
+  is_like_input = true;
+  return *this;
+}
+
+Option& Option::input_path() {
+  kind = OptionKind::kInputPath;
+  return *this;
+}
+
+Option& Option::output_path() {
+  kind = OptionKind::kOutputPath;
+  return *this;
+}
+
+bool Option::names_input_file(const Value& value) const {
+  const auto* text = std::get_if<std::string>(&value);
+  if (text == nullptr || text->empty()) return false;
+  if (kind == OptionKind::kInputPath || kind == OptionKind::kGeometry) return true;
+  const bool takes_image = kind == OptionKind::kImage || kind == OptionKind::kLazyImage;
+  return takes_image && !parse_number(*text) && std::ranges::count(words, *text) == 0;
 }
 
 void Option::set(const Value& value) const {

@@ -118,6 +118,61 @@ Option& OptionList::add(std::string name, Image& field, std::string help) {
   return option;
 }
 
+Option& OptionList::add(std::string name, LazyImage& field, std::string help) {
+  Option& option = append(std::move(name), OptionKind::kLazyImage, std::move(help));
+  option.may_be_none = true;
+  option.get = [&field] { return field.stage ? Value(field.stage) : field ? Value(field.image) : Value(); };
+  option.store = [&field](const Value& value) {
+    field = {};
+    if (const auto* image = std::get_if<Image>(&value)) field.image = *image;
+    if (const auto* stage = std::get_if<std::shared_ptr<Stage>>(&value)) field.stage = *stage;
+  };
+  return option;
+}
+
+Option& OptionList::add(std::string name, std::string& word, Image& image, std::vector<std::string> words,
+                        std::string help) {
+  Option& option = append(std::move(name), OptionKind::kImage, std::move(help));
+  option.words = std::move(words);
+  option.get = [&word] { return Value(word); };
+  option.store = [&word, &image](const Value& value) {
+    if (const auto* given = std::get_if<Image>(&value)) image = *given;
+    if (const auto* text = std::get_if<std::string>(&value)) word = *text;
+  };
+  return option;
+}
+
+Option& OptionList::add(std::string name, GeometrySource& field, std::string help) {
+  Option& option = append(std::move(name), OptionKind::kGeometry, std::move(help));
+  option.may_be_none = true;
+  option.get = [&field] { return field.given ? Value(field.given) : field.path.empty() ? Value() : Value(field.path); };
+  option.store = [&field](const Value& value) {
+    field = {};
+    if (const auto* path = std::get_if<std::string>(&value)) field.path = *path;
+    if (const auto* given = std::get_if<std::shared_ptr<const Geometry>>(&value)) field.given = *given;
+  };
+  return option;
+}
+
+Option& OptionList::add(std::string name, IterationCallback& field, std::string help) {
+  Option& option = append(std::move(name), OptionKind::kCallback, std::move(help));
+  option.may_be_none = true;
+  option.get = [&field] { return field ? Value(field) : Value(); };
+  option.store = [&field](const Value& value) {
+    field = is_none(value) ? IterationCallback() : std::get<IterationCallback>(value);
+  };
+  return option;
+}
+
+Option& OptionList::add_like(const Option& model, Value& field) {
+  Option& option = options_.emplace_back(model);
+  option.may_be_none = true;
+  option.is_required = option.is_positional = false;
+  option.get = [&field] { return field; };
+  option.store = [&field](const Value& value) { field = value; };
+  return option;
+}
+
 Option& OptionList::add_fixed(std::string name, double* numbers, int count, std::string help) {
   Option& option = append(std::move(name), OptionKind::kNumbers, std::move(help));
   option.get = [=] { return Value(Numbers(numbers, numbers + count)); };

@@ -72,7 +72,7 @@ def test_we_use_pyopencls_objects(cl, theirs):
         vm.DeviceArray.adopt(array.handle, (16, 16), "f4", device),
         vm.Queue.adopt(own.handle, device),
     )
-    assert np.array_equal(vm.gaussian(array, 1), vm.gaussian(values, 1, device="opencl"))
+    assert np.array_equal(vm.gaussian(array, sigma=1), vm.gaussian(values, sigma=1, device="opencl"))
 
     program, gate = cl.Program(context, DOUBLE_OPENCL).build(), cl.UserEvent(context)
     raw = cl.Kernel(program, "twice")

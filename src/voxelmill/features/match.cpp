@@ -108,7 +108,7 @@ Array match(const Keypoints& first, const Keypoints& second, const MatchOptions&
   require(static_cast<bool>(first.records), "first must be keypoints, as sift returns them");
   const double seconds_per_byte = 2e-9 * static_cast<double>(second.size()) / sizeof(Keypoint);
   Queue& queue = queue_for_frames(*stage_of(first.records), seconds_per_byte, execution);
-  return returned_to(first.records, queue, match(queue, first, second, options), execution);
+  return returned_to(first.records.device(), queue, match(queue, first, second, options), execution);
 }
 
 }  // namespace voxelmill

@@ -35,7 +35,9 @@ def test_against_scipy(device, sizes, ratio, cross_check, metric):
     first, second = related_sets(*sizes)
     expected = reference(first, second, ratio, cross_check, metric)
     assert len(expected) > 0
-    assert np.array_equal(vm.match(first, second, ratio, cross_check, metric, device=device), expected)
+    assert np.array_equal(
+        vm.match(first, second, ratio=ratio, cross_check=cross_check, metric=metric, device=device), expected
+    )
 
 
 def test_nothing_matches_a_lone_keypoint(device):

@@ -82,12 +82,12 @@ Keypoints sift(Queue& queue, const Array& frame, const SiftOptions& options) {
   return (queue.on_cpu() ? sift_on_cpu : sift_on_gpu)(queue, frame, range, mask, space);
 }
 
-Keypoints sift(const Image& image, const SiftOptions& options, const Execution& execution) {
+Keypoints sift(const LazyImage& image, const SiftOptions& options, const Execution& execution) {
   const Job job(execution);
   const StagePtr stage = single_frame(image, "image");
   Queue& queue = queue_for_frames(*stage, 6e-8, execution);
-  return {
-      returned_to(image.data, queue, sift(queue, fetch_frame(queue, *stage, execution), options).records, execution)};
+  return {returned_to(stage->origin().holder(), queue,
+                      sift(queue, fetch_frame(queue, *stage, execution), options).records, execution)};
 }
 
 }  // namespace voxelmill

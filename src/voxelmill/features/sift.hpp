@@ -31,7 +31,7 @@ struct SiftOptions {
 /// Values are put on a scale of 0 to 1 by `value_range`. By default that is 0 to 255 for uint8, and otherwise about the
 /// 0.05th to 99.95th percentile, so that a few hot pixels do not hide everything else. Keypoints near NaN or infinity
 /// are left out. Gradients come from a fixed grid of linear samples around each keypoint, 20x20 for the descriptor.
-Keypoints sift(const Image& image, const SiftOptions& options = {}, const Execution& execution = {});
+Keypoints sift(const LazyImage& image, const SiftOptions& options = {}, const Execution& execution = {});
 
 /// The same for a contiguous frame of a native type on the queue's device. Waits for the queue.
 Keypoints sift(Queue& queue, const Array& frame, const SiftOptions& options);

@@ -19,7 +19,7 @@ def blob(shape, x, y, sigma):
 @pytest.mark.parametrize("upsample", [False, True])
 @pytest.mark.parametrize("sigma", [3.1, 7.3])
 def test_a_blob_is_found_where_it_is(device, upsample, sigma):
-    found = vm.sift(blob((97, 111), 50.3, 44.6, sigma), upsample, device=device)[0]
+    found = vm.sift(blob((97, 111), 50.3, 44.6, sigma), upsample=upsample, device=device)[0]
     assert (found["x"], found["y"]) == pytest.approx((50.3, 44.6), abs=0.02 * sigma)
     # A difference of Gaussians a factor k apart peaks at sigma / sqrt(k).
     assert found["scale"] == pytest.approx(sigma / 2 ** (1 / 6), rel=0.04)

@@ -145,9 +145,8 @@ class FramesSink : public Sink {
         folder_(frames_folder(path), options_.overwrite,
                 [this](const std::string& folder) { return stranger(folder); }) {
     leading_ = std::max(layout_.ndim() - (layout_.axes.ends_with('S') ? 3 : 2), 0);
-    frame_.shape.erase(frame_.shape.begin(), frame_.shape.begin() + leading_);
-    frame_.axes.erase(0, leading_);
-    std::erase_if(frame_.voxel_size_um, [&](const auto& entry) { return frame_.axis(entry.first) < 0; });
+    frame_.scan.reset();
+    for (int axis = 0; axis < leading_; ++axis) frame_.remove_axis(0);
     require(layout_.bytes() > 0, "{} cannot hold an empty image; use .npy", path);
     require(has_known_ending(name_.after), "cannot tell which format to write {} in; end it in .tif or .png", path);
     name_.digits = std::max(name_.digits, std::to_string(layout_.bytes() / frame_.bytes() - 1).size());

@@ -8,6 +8,20 @@
 #include "voxelmill/core/version.hpp"
 
 namespace voxelmill {
+namespace {
+
+using Units = std::vector<std::pair<double, std::vector<std::string>>>;
+
+double size_of_unit(std::string_view unit, const Units& units) {
+  std::string name = lower_case(trim(unit));
+  if (name.size() > 3 && name.back() == 's') name.pop_back();
+  for (const auto& [size, names] : units) {
+    if (std::find(names.begin(), names.end(), name) != names.end()) return size;
+  }
+  return 0;
+}
+
+}  // namespace
 
 std::string lower_case(std::string_view text) {
   std::string lowered(text);
@@ -24,7 +38,7 @@ std::optional<int64_t> parse_count(std::string_view text) {
 }
 
 double micrometres_in(std::string_view unit) {
-  static const std::vector<std::pair<double, std::vector<std::string>>> kUnits = {
+  static const Units kUnits = {
       {1e-6, {"pm", "picometer", "picometre"}},
       {1e-4, {"Å", "\u212b", "\xc5", "\\u00c5", "\\u212b", "angstrom"}},
       {1e-3, {"nm", "nanometer", "nanometre"}},
@@ -33,12 +47,27 @@ double micrometres_in(std::string_view unit) {
       {1e4, {"cm", "centimeter", "centimetre"}},
       {1e6, {"m", "meter", "metre"}},
   };
-  std::string name = lower_case(trim(unit));
-  if (name.size() > 3 && name.back() == 's') name.pop_back();
-  for (const auto& [size, names] : kUnits) {
-    if (std::find(names.begin(), names.end(), name) != names.end()) return size;
-  }
-  return 0;
+  return size_of_unit(unit, kUnits);
+}
+
+double seconds_in(std::string_view unit) {
+  static const Units kUnits = {
+      {1e-9, {"ns", "nanosecond"}},
+      {1e-6, {"us", "µs", "μs", "usec", "\\u00b5s", "microsecond"}},
+      {1e-3, {"ms", "msec", "millisecond"}},
+      {1, {"s", "sec", "second"}},
+      {60, {"min", "minute"}},
+      {3600, {"h", "hr", "hour"}},
+      {86400, {"d", "day"}},
+  };
+  return size_of_unit(unit, kUnits);
+}
+
+std::string color_text(uint32_t rgb) { return fmt::format("#{:06x}", rgb); }
+
+std::optional<uint32_t> color_of(const Metadata& metadata, int64_t channel) {
+  if (channel >= std::ssize(metadata.channel_colors) || metadata.channel_colors[channel].empty()) return std::nullopt;
+  return std::stoul(metadata.channel_colors[channel].substr(1), nullptr, 16);
 }
 
 void set_voxel_size(Layout& layout, char axis, double size_um) {

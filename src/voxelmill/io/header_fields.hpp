@@ -12,6 +12,11 @@ std::string lower_case(std::string_view text);
 std::optional<int64_t> parse_count(std::string_view text);
 /// Micrometres in a unit of length such as "nm" or "micron", or 0 if it is none.
 double micrometres_in(std::string_view unit);
+/// Seconds in a unit of time such as "ms" or "min", or 0 if it is none.
+double seconds_in(std::string_view unit);
+/// 0xRRGGBB as one of Metadata::channel_colors, and the reverse, if that channel has a colour.
+std::string color_text(uint32_t rgb);
+std::optional<uint32_t> color_of(const Metadata& metadata, int64_t channel);
 /// Records a voxel size if it is a real one.
 void set_voxel_size(Layout& layout, char axis, double size_um);
 /// Takes `letters` as the axes if they fit the shape and none repeats.

@@ -96,7 +96,11 @@ StagePtr open(const std::string& path, const ReadOptions& options) {
   const std::filesystem::file_status status = std::filesystem::status(path, ignored);
   const bool many = is_directory(status) || (!exists(status) && path.find_first_of("*?[") != std::string::npos);
   Stored stored = (!many ? open_file : is_zarr(path) ? open_zarr : open_folder)(path, options);
-  if (!options.axes.empty()) stored.layout.axes = options.axes;
+  if (!options.axes.empty()) {
+    const int views = stored.layout.view_axis();
+    stored.layout.axes = options.axes;
+    if (stored.layout.view_axis() != views) stored.layout.scan.reset();
+  }
   return stage_of(std::move(stored));
 }
 

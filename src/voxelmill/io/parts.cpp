@@ -55,10 +55,11 @@ Stored joined_parts(const std::vector<std::string>& names, const std::function<S
                     bool salvage) {
   const std::vector<Survey> parts = survey(names, open, salvage);
   Layout layout = parts[0].layout;
+  layout.scan.reset();
   Shape chunk = parts[0].chunk;
   if (!has_frame_axis(layout)) {
     layout.shape.insert(layout.shape.begin(), 1);
-    layout.axes.insert(0, "I");
+    layout.axes.insert(0, 1, 'I');
     if (!chunk.empty()) chunk.insert(chunk.begin(), 1);
   }
   const Shape frame(layout.shape.begin() + 1, layout.shape.end());

@@ -13,32 +13,12 @@ namespace {
 
 constexpr int64_t kBytesPerTask = 1 << 18;
 
-/// The chunks that a box touches, as a box of the grid.
-Box touched(const Box& box, const Shape& chunk) {
-  Box cells = box;
-  for (int axis = 0; axis < box.ndim(); ++axis) {
-    cells.start[axis] = box.start[axis] / chunk[axis];
-    cells.size[axis] = ceil_div(box.end(axis), chunk[axis]) - cells.start[axis];
-  }
-  return cells;
-}
-
 class StoredSource : public Source {
  public:
   explicit StoredSource(Stored stored) : Source(stored.layout), stored_(std::move(stored)) {}
 
   void read(const Box& box, const Array& into) const override { stored_.read(box, into); }
-
-  Cost cost(const Box& box) const override {
-    Cost cost = Source::cost(box);
-    if (stored_.chunk.empty() || box.count() == 0) return cost;
-    const int64_t chunks = touched(box, stored_.chunk).count();
-    const int64_t chunk_bytes = element_count(stored_.chunk) * size_of(layout().dtype);
-    // Each thread holds a chunk as stored, and as decoded.
-    cost.bytes += 2 * chunk_bytes * std::min<int64_t>(chunks, thread_count());
-    cost.core_seconds += static_cast<double>(chunks) * (1e-5 + 1e-9 * static_cast<double>(chunk_bytes));
-    return cost;
-  }
+  Shape chunk() const override { return stored_.chunk; }
 
  private:
   Stored stored_;
@@ -46,7 +26,10 @@ class StoredSource : public Source {
 
 }  // namespace
 
-StagePtr stage_of(Stored stored) { return std::make_shared<StoredSource>(std::move(stored)); }
+StagePtr stage_of(Stored stored) {
+  stored.layout.drop_what_does_not_fit();
+  return std::make_shared<StoredSource>(std::move(stored));
+}
 
 Stored permuted(Stored stored, const std::vector<int>& order) {
   if (std::is_sorted(order.begin(), order.end())) return stored;
@@ -71,7 +54,7 @@ Stored permuted(Stored stored, const std::vector<int>& order) {
 
 void gather_chunks(const Box& box, const Array& into, const Shape& chunk,
                    const std::function<Array(const Box& chunk)>& decode) {
-  const Box cells = touched(box, chunk);
+  const Box cells = box.cells(chunk);
   const int64_t grain = ceil_div(kBytesPerTask, element_count(chunk) * size_of(into.dtype()));
   parallel_for(cells.count(), grain, [&](int64_t from, int64_t to) {
     for (int64_t index = from; index < to; ++index) {
@@ -142,7 +125,7 @@ Layout salvaged(Layout layout, int frame_axes, int64_t present, const std::strin
   } else {
     layout.shape.erase(layout.shape.begin() + 1, layout.shape.begin() + leading);
     layout.shape[0] = present;
-    layout.axes.replace(0, leading, "I");
+    layout.axes.replace(0, leading, 1, 'I');
   }
   return layout;
 }

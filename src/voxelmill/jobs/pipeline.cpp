@@ -3,12 +3,14 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "voxelmill/catalog/catalog.hpp"
 #include "voxelmill/core/fail.hpp"
 #include "voxelmill/core/job.hpp"
 #include "voxelmill/core/text.hpp"
 #include "voxelmill/io/bytes/file.hpp"
 #include "voxelmill/io/text/recipe.hpp"
 #include "voxelmill/io/text/text_file.hpp"
+#include "voxelmill/jobs/file_job.hpp"
 #include "voxelmill/stream/evaluate.hpp"
 
 namespace voxelmill {
@@ -24,8 +26,8 @@ bool depends_on_input(const Value& value) {
 }
 
 /// Sets an option, unless it is a file that only the input will name. Returns whether it did.
-bool set_early(const Operation& operation, const std::string& name, const Value& value) {
-  const bool later = operation.options().find(name).kind == OptionKind::kImage && depends_on_input(value);
+bool set_early(Operation& operation, const std::string& name, const Value& value) {
+  const bool later = operation.options().find(name).names_input_file(value) && depends_on_input(value);
   if (!later) operation.set(name, value);
   return !later;
 }
@@ -68,13 +70,9 @@ class Mistakes {
   std::vector<std::string> found_;
 };
 
-bool names_file(const Option& option, const Value& value) {
-  return std::holds_alternative<std::string>(value) && (option.kind == OptionKind::kImage || option.name == "angles");
-}
-
 /// A file that is named relative to the recipe, if it is there.
 Value beside(const std::string& recipe, const Option& option, const Value& value) {
-  if (!names_file(option, value)) return value;
+  if (recipe.empty() || !option.names_input_file(value)) return value;
   const fs::path path = fs::path(recipe).parent_path() / to_text(value);
   std::error_code ignored;
   return fs::exists(path, ignored) ? Value(path.string()) : value;
@@ -90,15 +88,16 @@ Pipeline Pipeline::parse(std::string_view text, const std::string& path) {
   Mistakes mistakes(path);
   mistakes.set_all(pipeline.reading, recipe.input);
   for (const Recipe::Step& step : recipe.steps) {
-    Link link{.name = to_text(step.operation.value), .place = mistakes.place(step.operation.line)};
+    Link link{.name = to_text(step.operation.value), .place = mistakes.place(step.operation.line), .recipe = path};
     std::replace(link.name.begin(), link.name.end(), '-', '_');
     std::unique_ptr<Operation> operation;
     if (!mistakes.attempt(step.operation.line, [&] { operation = find_operation(link.name).make(); })) continue;
     bool whole = true;
     for (const Recipe::Entry& entry : step.options) {
       whole &= mistakes.attempt(entry.line, [&] {
-        link.settings.emplace_back(entry.key, beside(path, operation->options().find(entry.key), entry.value));
-        if (!set_early(*operation, entry.key, link.settings.back().second)) whole = false;
+        link.settings.emplace_back(entry.key, entry.value);
+        const Value value = beside(path, operation->options().find(entry.key), entry.value);
+        if (!set_early(*operation, entry.key, value)) whole = false;
       });
     }
     if (whole) mistakes.attempt(step.operation.line, [&] { operation->options().check(); });
@@ -124,22 +123,27 @@ Pipeline& Pipeline::then(std::string name, Build function) {
   return *this;
 }
 
-StagePtr Pipeline::build(StagePtr input, Context& context, const Observer& observer) const {
-  StagePtr stage = std::move(input);
-  const auto opened = [&] { return stage ? stage : open(context.input_path, reading); };
+Value Pipeline::resolved(const Link& link, const Option& option, const Value& value, const std::string& input) {
+  if (!depends_on_input(value)) return beside(link.recipe, option, value);
+  require(!input.empty(), "{} holds {{name}}, but the input is no file", option.name);
+  return beside(link.recipe, option, with_name_of(input, to_text(value)));
+}
+
+Outcome Pipeline::build(StagePtr input, Context& context, const Observer& observer) const {
+  StagePtr stage = input ? std::move(input) : open(context.input_path, reading);
+  if (observer) observer("input", stage->layout());
+  std::vector<std::function<Report()>> reports;
   for (const Link& link : links_) {
     try {
       if (link.function) {
-        stage = link.function(opened());
+        stage = link.function(stage);
       } else {
         const std::shared_ptr<Operation> operation = context.operations.emplace_back(find_operation(link.name).make());
-        for (const auto& [name, value] : link.settings) {
-          require(!depends_on_input(value) || !context.input_path.empty(),
-                  "{} holds {{name}}, but the input is no file", name);
-          operation->set(name,
-                         depends_on_input(value) ? Value(with_name_of(context.input_path, to_text(value))) : value);
-        }
-        stage = stage ? operation->build(stage, context) : operation->build_from_file(reading, context);
+        for (const auto& [name, value] : link.settings)
+          operation->set(name, resolved(link, operation->options().find(name), value, context.input_path));
+        const Outcome outcome = operation->build(stage, context);
+        stage = outcome.stage;
+        if (outcome.report) reports.push_back(outcome.report);
       }
     } catch (const Error& error) {
       if (error.code() != ErrorCode::kArgument) throw;
@@ -147,26 +151,27 @@ StagePtr Pipeline::build(StagePtr input, Context& context, const Observer& obser
     }
     if (observer) observer(link.name, stage->layout());
   }
-  return opened();
-}
-
-StagePtr Pipeline::build_from_file(Context& context, const Observer& observer) const {
-  return build(nullptr, context, observer);
+  const auto merged = [reports] {
+    Report all;
+    for (const auto& report : reports) all.merge(report());
+    return all;
+  };
+  return {stage, merged};
 }
 
 Image Pipeline::apply(const Image& image, const Execution& execution) const {
   const Job job(execution);
-  Context context{.execution = execution, .overwrite = writing.overwrite};
-  Image result = evaluate(build(stage_of(image), context), execution);
-  context.finish();
+  Context context{.execution = execution, .overwrite = writing.overwrite, .wants_report = false};
+  const Outcome outcome = build(stage_of(image), context);
+  Image result = evaluate(outcome.stage, execution);
+  context.conclude(outcome);
   return result;
 }
 
-void Pipeline::run(const std::string& input, const std::string& output, const Execution& execution) const {
+Report Pipeline::run(const std::string& input, const std::string& output, const Execution& execution) const {
   const Job job(execution);
   Context context{.execution = execution, .input_path = input, .overwrite = writing.overwrite};
-  write(output, build_from_file(context), write_options(), execution);
-  context.finish();
+  return write_outcome(output, build(nullptr, context), context, write_options(), execution);
 }
 
 WriteOptions Pipeline::write_options() const {
@@ -180,11 +185,14 @@ WriteOptions Pipeline::write_options() const {
   return options;
 }
 
-std::vector<std::string> Pipeline::files() const {
+std::vector<std::string> Pipeline::files(const std::string& input) const {
   std::vector<std::string> paths;
   for (const Link& link : links_) {
+    if (link.function) continue;
+    const std::unique_ptr<Operation> operation = find_operation(link.name).make();
     for (const auto& [name, value] : link.settings) {
-      if (names_file(find_operation(link.name).make()->options().find(name), value)) paths.push_back(to_text(value));
+      const Option& option = operation->options().find(name);
+      std::ranges::copy(files_read_for(option, resolved(link, option, value, input)), std::back_inserter(paths));
     }
   }
   return paths;

@@ -1,6 +1,7 @@
 #pragma once
 
-#include "voxelmill/catalog/catalog.hpp"
+#include "voxelmill/io/io.hpp"
+#include "voxelmill/jobs/operation.hpp"
 #include "voxelmill/stream/axes.hpp"
 
 namespace voxelmill {
@@ -15,7 +16,7 @@ class Pipeline {
 
   /// Reads a recipe and checks it whole. The error lists each mistake with its line.
   static Pipeline load(const std::string& path);
-  /// The same for a recipe's text. Images that it names are looked for beside `path` first.
+  /// The same for a recipe's text. Files that it reads are looked for beside `path` first.
   static Pipeline parse(std::string_view text, const std::string& path);
 
   /// Adds an operation of the catalog, and checks its options at once. An image option may be a path. In any text,
@@ -24,17 +25,16 @@ class Pipeline {
   /// Adds a function from a stage to a stage. `name` appears in errors and in the output's record.
   Pipeline& then(std::string name, Build function);
 
-  /// `context` keeps the operations, so it must outlive the stage.
-  StagePtr build(StagePtr input, Context& context, const Observer& observer = {}) const;
-  /// The same for the file context.input_path.
-  StagePtr build_from_file(Context& context, const Observer& observer = {}) const;
+  /// `context` keeps the operations, so it must outlive the outcome. A null `input` stands for the file
+  /// context.input_path.
+  Outcome build(StagePtr input, Context& context, const Observer& observer = {}) const;
 
   Image apply(const Image& image, const Execution& execution = {}) const;
-  void run(const std::string& input, const std::string& output, const Execution& execution = {}) const;
+  Report run(const std::string& input, const std::string& output, const Execution& execution = {}) const;
   /// `writing`, with the record of the steps.
   WriteOptions write_options() const;
-  /// The values of the options that are images given by a path, or angle lists.
-  std::vector<std::string> files() const;
+  /// Every file that the steps read for the input of this path, apart from that input.
+  std::vector<std::string> files(const std::string& input) const;
 
   ReadOptions reading;
   WriteOptions writing;
@@ -44,8 +44,12 @@ class Pipeline {
     std::string name;
     Settings settings;
     Build function;
-    std::string place;  ///< Where a recipe has it, for errors.
+    std::string place;   ///< Where a recipe has it, for errors.
+    std::string recipe;  ///< The path of that recipe.
   };
+
+  /// A setting as the operation gets it: with the input's name filled in, and its file looked up.
+  static Value resolved(const Link& link, const Option& option, const Value& value, const std::string& input);
 
   std::vector<Link> links_;
 };

@@ -3,6 +3,7 @@
 #include <gtest/gtest.h>
 
 #include "voxelmill/core/error.hpp"
+#include "voxelmill/resample/rearrange.hpp"
 
 namespace voxelmill {
 namespace {

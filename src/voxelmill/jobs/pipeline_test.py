@@ -55,9 +55,9 @@ def test_a_step_is_checked_when_it_is_added():
         vm.Pipeline().then("convert").then("gaussian", sigma=1, volume=True)(STACK[0])
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "latin-1"])
 def test_recipes_as_people_save_them(folder, encoding):
-    (folder / "r.toml").write_text(RECIPE.replace("1.5", "1,5  # µm"), encoding, newline="\r\n")
+    (folder / "r.toml").write_text(RECIPE.replace("1.5", "1.5  # µm"), encoding, newline="\r\n")
     command("run", "r.toml", "in.npy", "out.tif")
     with tifffile.TiffFile("out.tif") as file:
         assert_close(file.asarray(), EXACT, np.float32)
@@ -72,7 +72,7 @@ def test_recipes_as_people_save_them(folder, encoding):
         ({"gaussian": "gausian"}, ["line 8", "'gaussian'"]),
         ({"sigma": "sigam", '"float32"': '"flaot32"'}, ["line 9", "'sigma'", "line 5", "float32"]),
         ({"1.5": "-2"}, ["line 9", "sigma"]),
-        ({"1.5": "1,500"}, ["line 9", "decimal point"]),
+        ({"1.5": "1,5"}, ["line 9", "decimal point"]),
         ({'"convert"': "“convert”"}, ["line 4", "straight quotes"]),
         ({"[[step]]": "[[steps]]"}, ["line 3", "'step'"]),
         ({'op = "convert"': ""}, ["line 3", "no operation"]),

@@ -13,32 +13,26 @@
 namespace voxelmill {
 namespace {
 
-class Elementwise : public Step {
+class Elementwise : public MultiStep {
  public:
-  /// `others` are the arrays after the first; `numbers` follow them among the kernel's parameters.
-  Elementwise(const StagePtr& first, Layout output, UserKernel kernel, std::vector<StagePtr> others,
-              std::vector<KernelArgument> numbers)
-      : Step("elementwise", first, std::move(output)),
+  /// `numbers` follow the inputs among the kernel's parameters.
+  Elementwise(std::vector<StagePtr> inputs, Layout output, UserKernel kernel, std::vector<KernelArgument> numbers)
+      : MultiStep("elementwise", std::move(inputs), std::move(output)),
         kernel_(std::move(kernel)),
-        others_(std::move(others)),
         numbers_(std::move(numbers)) {}
 
  private:
-  Cost own_cost(const Box& box) const override {
-    Cost cost{0, 1e-9 * static_cast<double>(box.count())};
-    for (const StagePtr& other : others_) cost.bytes += other->cost(box).bytes;
-    return cost;
-  }
+  Box box_of_input(size_t, const Box& box) const override { return box; }
+  Cost own_cost(const Box& box) const override { return {0, 1e-9 * static_cast<double>(box.count())}; }
 
-  void run(Queue& queue, const Tile& in, const Tile& out) const override {
-    std::vector<KernelArgument> arguments{out.data, out.data.count(), in.data};
-    for (const StagePtr& other : others_) arguments.emplace_back(other->fetch(queue, out.box));
+  void run_on(Queue& queue, std::span<const Tile> in, const Tile& out) const override {
+    std::vector<KernelArgument> arguments{out.data, out.data.count()};
+    for (const Tile& tile : in) arguments.emplace_back(tile.data);
     arguments.insert(arguments.end(), numbers_.begin(), numbers_.end());
     kernel_(arguments, {.grid = {out.data.count()}, .queue = &queue});
   }
 
   UserKernel kernel_;
-  std::vector<StagePtr> others_;
   std::vector<KernelArgument> numbers_;
 };
 
@@ -139,8 +133,6 @@ Image elementwise(std::string_view expression, const std::vector<Operand>& opera
       fail(ErrorCode::kArgument, "{} is on {}, but another operand is on {}", operand->name,
            image.data.device()->info().id, holder->info().id);
     }
-    // evaluate guards only the first input against being overwritten.
-    if (!stages.empty() && execution.out && image.data.overlaps(execution.out)) placed.out = {};
     stages.push_back(to_native(stage_of(broadcast(image, shape)), "elementwise"));
     pointers +=
         fmt::format(", VM_GLOBAL const {}* vm_in{}", kernel_name_of(stages.back()->layout().dtype), stages.size());
@@ -155,15 +147,8 @@ Image elementwise(std::string_view expression, const std::vector<Operand>& opera
                   "  vm_out[vm_i] = vm_round({0}, vm_value);\n}}\n",
                   kernel_name_of(layout.dtype), pointers, scalars, loads, expression),
       execution.device);
-  Device& device = kernel.device_for({}, holder);
-  placed.device = device.info().id;
-  const StagePtr first = stages[0];
-  stages.erase(stages.begin());
-  Image result = evaluate(
-      cast(std::make_shared<Elementwise>(first, layout, kernel, std::move(stages), std::move(numbers)), dtype), placed);
-  if (placed.out || !execution.out) return result;
-  device.queue(execution.stream).copy(result.data, execution.out);
-  return {execution.out, result.axes, result.voxel_size_um};
+  placed.device = kernel.device_for({}, holder).info().id;
+  return evaluate(cast(std::make_shared<Elementwise>(stages, layout, kernel, std::move(numbers)), dtype), placed);
 }
 
 }  // namespace voxelmill

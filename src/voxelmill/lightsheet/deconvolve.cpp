@@ -11,6 +11,7 @@
 #include "voxelmill/lightsheet/volume_axes.hpp"
 #include "voxelmill/stream/cast.hpp"
 #include "voxelmill/stream/evaluate.hpp"
+#include "voxelmill/stream/references.hpp"
 #include "voxelmill/stream/step.hpp"
 
 namespace voxelmill {
@@ -107,9 +108,12 @@ StagePtr deconvolve(StagePtr input, const DeconvolveOptions& options) {
   require(std::equal(size.begin(), size.end(), psf.shape().begin(), std::greater_equal<>()),
           "psf is {} at the image's voxel size, which is larger than the image, of {}; crop it", to_text(psf.shape()),
           to_text(size));
-  return with_axes_last(std::move(input), axes, [&](StagePtr ordered) {
-    return std::make_shared<Deconvolve>(cast(std::move(ordered), DType::kF32), psf, options.iterations);
-  });
+  const auto build = [&](StagePtr frames) {
+    return with_axes_last(std::move(frames), axes, [&](StagePtr ordered) {
+      return std::make_shared<Deconvolve>(cast(std::move(ordered), DType::kF32), psf, options.iterations);
+    });
+  };
+  return psf.ndim() == 2 && layout.ndim() > 2 ? with_references(std::move(input), build) : build(std::move(input));
 }
 
 Image deconvolve(const Image& image, const DeconvolveOptions& options, const Execution& execution) {

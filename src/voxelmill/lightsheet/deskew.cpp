@@ -6,9 +6,9 @@
 
 #include "voxelmill/core/fail.hpp"
 #include "voxelmill/core/options.hpp"
-#include "voxelmill/lightsheet/quick_look.hpp"
 #include "voxelmill/lightsheet/scan_map.hpp"
 #include "voxelmill/lightsheet/volume_axes.hpp"
+#include "voxelmill/resample/resample.hpp"
 #include "voxelmill/stream/cast.hpp"
 #include "voxelmill/stream/evaluate.hpp"
 #include "voxelmill/stream/step.hpp"
@@ -91,21 +91,21 @@ void check_fill(double fill, DType type) {
           name_of(type));
 }
 
-/// Cuts the last three lengths of `shape` to `crop`, and gives the crop's origin.
-Shape apply_crop(const Shape& crop, Shape& shape) {
+/// Cuts the last three axes to `crop`, and gives the crop's origin.
+Shape apply_crop(const Shape& crop, Layout& layout) {
   Shape origin(3, 0);
-  const Shape whole(shape.end() - 3, shape.end());
+  const Shape whole(layout.shape.end() - 3, layout.shape.end());
   for (size_t axis = 0; axis < crop.size() / 2; ++axis) {
     const int64_t from = crop[2 * axis], to = crop[2 * axis + 1];
     require(from < to && to <= whole[axis], "crop is {} to {} along {}; it must be a range within the output, of {}",
             from, to, "zyx"[axis], to_text(whole));
     origin[axis] = from;
-    shape[shape.size() - 3 + axis] = to - from;
+    layout.resample_axis(layout.ndim() - 3 + static_cast<int>(axis), to - from, {.first = static_cast<double>(from)});
   }
   return origin;
 }
 
-StagePtr deskew_last_axes(const StagePtr& input, const DeskewOptions& options) {
+StagePtr deskew_last_axes(const StagePtr& input, double angle_deg, const DeskewOptions& options) {
   Layout layout = input->layout();
   const bool along_x = options.skew == SkewAxis::kX;
   const int z = layout.ndim() - 3, skewed = z + (along_x ? 2 : 1);
@@ -113,7 +113,7 @@ StagePtr deskew_last_axes(const StagePtr& input, const DeskewOptions& options) {
           "deskew needs a volume, but the image's shape is {}", to_text(layout.shape));
   const double pixel = spacing(options.pixel_size_um, layout, along_x ? 'X' : 'Y', "pixel_size_um");
   const double step = spacing(options.step_um, layout, 'Z', "step_um");
-  const double angle = options.angle_deg.value_or(0) * (std::numbers::pi / 180);
+  const double angle = angle_deg * (std::numbers::pi / 180);
   const double sine = std::sin(angle), cosine = std::cos(angle), shift = step * cosine / pixel;
   const auto planes = static_cast<double>(layout.shape[z]), rows = static_cast<double>(layout.shape[skewed]);
   const double depth = options.rotate ? std::max(std::nearbyint(rows * sine), 1.0) : planes;
@@ -126,7 +126,7 @@ StagePtr deskew_last_axes(const StagePtr& input, const DeskewOptions& options) {
           (!options.rotate || depth == 1 || std::max(plane_per_z, 1 / sine) < kSteepest),
       "with angle_deg {}, pixel_size_um {} and step_um {}, the output of {} would be {:.0f} by {:.0f} voxels in the "
       "plane of the scan, which is out of range; check the units",
-      options.angle_deg.value_or(0), pixel, step, to_text(layout.shape), depth, length);
+      angle_deg, pixel, step, to_text(layout.shape), depth, length);
 
   ScanMap map{.fill = static_cast<float>(options.fill)};
   if (options.rotate) {
@@ -149,21 +149,25 @@ StagePtr deskew_last_axes(const StagePtr& input, const DeskewOptions& options) {
   layout.shape[z] = static_cast<int64_t>(depth);
   layout.shape[skewed] = static_cast<int64_t>(length);
   layout.axes.replace(z, 3, "ZYX");
+  layout.sheet_angle_deg.reset();
+  layout.scan.reset();
+  if (std::isnan(options.fill)) layout.invalid_value = NAN;
   layout.voxel_size_um['Z'] = options.rotate ? pixel : step * sine;
   if (options.pixel_size_um) layout.voxel_size_um['X'] = layout.voxel_size_um['Y'] = pixel;
-  Shape origin = apply_crop(options.crop, layout.shape);
-  StagePtr volume =
-      binned_volume(std::make_shared<Deskew>(input, std::move(layout), map, options, std::move(origin)),
-                    options.bin.size() == 3 ? options.bin : Shape(3, options.bin.empty() ? 1 : options.bin[0]));
-  if (options.projection == DeskewProjection::kNone) return volume;
-  return maximum_projection(volume, static_cast<int>(options.projection) - 1);
+  Shape origin = apply_crop(options.crop, layout);
+  const Shape size(layout.shape.end() - 3, layout.shape.end());
+  const Shape factors = options.bin.size() == 3 ? options.bin : Shape(3, options.bin.empty() ? 1 : options.bin[0]);
+  require(std::ranges::equal(factors, size, std::less_equal<>()), "bin is {}; it must fit in the output, of {}",
+          to_text(factors), to_text(size));
+  return bin(std::make_shared<Deskew>(input, std::move(layout), map, options, std::move(origin)), {.factor = factors});
 }
 
 }  // namespace
 
 void DeskewOptions::describe(OptionList& list) {
-  list.add("angle_deg", angle_deg, "The angle between the sheet and the direction of the scan")
-      .required()
+  list.add("angle_deg", angle_deg,
+           "The angle between the sheet and the direction of the scan; the image's own if not given")
+      .positional()
       .above(0)
       .below(90);
   list.add("pixel_size_um", pixel_size_um, "The camera's pixel in the sample; the image's own if not given").above(0);
@@ -184,13 +188,16 @@ void DeskewOptions::describe(OptionList& list) {
 StagePtr deskew(StagePtr input, const DeskewOptions& options) {
   check_options(options);
   check_fill(options.fill, input->layout().dtype);
+  const double angle_deg = options.angle_deg.value_or(input->layout().sheet_angle_deg.value_or(NAN));
+  require(angle_deg > 0 && angle_deg < 90, "angle_deg is missing, and the image has no sheet angle between 0 and 90");
   const std::vector<int> axes = volume_axes(input->layout(), "deskew");
   StagePtr result = in_native_type(std::move(input), "deskew", [&](StagePtr native) {
     return with_axes_last(std::move(native), axes,
-                          [&](const StagePtr& ordered) { return deskew_last_axes(ordered, options); });
+                          [&](const StagePtr& ordered) { return deskew_last_axes(ordered, angle_deg, options); });
   });
   if (options.projection == DeskewProjection::kNone) return result;
-  return without_axis(result, axes[static_cast<size_t>(options.projection) - 1]);
+  const std::string along(1, "ZYX"[static_cast<size_t>(options.projection) - 1]);
+  return reduce(std::move(result), {along, Reduction::kMaximum});
 }
 
 Image deskew(const Image& image, const DeskewOptions& options, const Execution& execution) {

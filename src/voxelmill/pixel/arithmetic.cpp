@@ -6,27 +6,29 @@
 #include "voxelmill/core/fail.hpp"
 #include "voxelmill/core/options.hpp"
 #include "voxelmill/device/queue.hpp"
-#include "voxelmill/resample/resample.hpp"
+#include "voxelmill/resample/mean_frame.hpp"
 #include "voxelmill/stream/cast.hpp"
 #include "voxelmill/stream/evaluate.hpp"
+#include "voxelmill/stream/references.hpp"
 #include "voxelmill/stream/step.hpp"
 
 namespace voxelmill {
 namespace {
 
-Array number(double value) {
+StagePtr number(double value) {
   Array array = Array::empty(DType::kF32, {});
   *array.data<float>() = static_cast<float>(value);
-  return array;
+  return stage_of(array);
 }
 
-class CombineStep : public Step {
+/// An operand this small is moved to the device once, and not again for each tile along the axes that it lacks.
+constexpr int64_t kLargestKeptOperand = 4 << 20;
+
+/// The inputs are the image, and one or two float32 operands that have its last axes.
+class CombineStep : public MultiStep {
  public:
-  CombineStep(const std::string& name, const StagePtr& input, DType dtype, const Combination& how,
-              std::array<Array, 2> operands)
-      : Step(name, input, {dtype, input->layout().shape, input->layout().axes, input->layout().voxel_size_um}),
-        how_(how),
-        operands_(std::move(operands)) {}
+  CombineStep(const std::string& name, const std::vector<StagePtr>& inputs, DType dtype, const Combination& how)
+      : MultiStep(name, inputs, inputs[0]->layout().with_type(dtype)), how_(how) {}
 
  private:
   Box widen(const Box& box) const override {
@@ -35,60 +37,83 @@ class CombineStep : public Step {
     return wide;
   }
 
+  bool is_kept(size_t input) const {
+    const Layout& operand = inputs()[input]->layout();
+    return input > 0 && operand.ndim() > 0 && operand.ndim() < layout().ndim() &&
+           element_count(operand.shape) <= kLargestKeptOperand;
+  }
+
+  Box trailing(size_t input, const Box& box) const {
+    const int ndim = inputs()[input]->layout().ndim();
+    return {{box.start.end() - ndim, box.start.end()}, {box.size.end() - ndim, box.size.end()}};
+  }
+
+  Box box_of_input(size_t input, const Box& box) const override {
+    return is_kept(input) ? Box::whole(Shape(inputs()[input]->layout().ndim(), 0)) : trailing(input, box);
+  }
+
   Cost own_cost(const Box& box) const override {
     int64_t bytes = 0;
-    for (const Array& operand : operands_)
-      bytes += operand && operand.ndim() > 0 ? 4 * trailing(box, operand).count() : 0;
+    for (size_t i = 1; i < inputs().size(); ++i) bytes += is_kept(i) ? 4 * trailing(i, box).count() : 0;
     return {bytes, 4e-10 * static_cast<double>(box.count())};
   }
 
-  static Box trailing(const Box& box, const Array& operand) {
-    return {{box.start.end() - operand.ndim(), box.start.end()}, {box.size.end() - operand.ndim(), box.size.end()}};
-  }
-
-  /// An operand that repeats is moved once; one as large as the input goes tile by tile.
   void set_up(Queue& queue, const Execution&) override {
-    for (size_t i = 0; i < 2; ++i)
-      ready_[i] = operands_[i].ndim() < layout().ndim() ? resident_as(queue, operands_[i], DType::kF32) : operands_[i];
+    for (size_t i = 1; i < inputs().size(); ++i) {
+      if (is_kept(i)) kept_[i - 1] = inputs()[i]->fetch(queue, Box::whole(inputs()[i]->layout().shape));
+    }
   }
 
-  void run(Queue& queue, const Tile& in, const Tile& out) const override {
-    const auto part = [&](const Array& operand) {
-      return operand ? resident_as(queue, operand.view(trailing(out.box, operand)), DType::kF32) : operand;
-    };
-    combine(queue, how_, in.data, part(ready_[0]), part(ready_[1]), out.data);
+  void run_on(Queue& queue, std::span<const Tile> in, const Tile& out) const override {
+    std::array<Array, 2> operands;
+    for (size_t i = 1; i < in.size(); ++i) {
+      operands[i - 1] = is_kept(i) ? queue.resident(kept_[i - 1].view(trailing(i, out.box))) : in[i].data;
+    }
+    combine(queue, how_, in[0].data, operands[0], operands[1], out.data);
   }
 
   Combination how_;
-  std::array<Array, 2> operands_;
-  std::array<Array, 2> ready_;
+  std::array<Array, 2> kept_;
 };
 
-Array operand_of(const Image& image, const Layout& layout, std::string_view option) {
-  const Array& array = image.data;
-  require(!is_complex(array.dtype()) && array.ndim() <= layout.ndim() &&
-              std::equal(array.shape().rbegin(), array.shape().rend(), layout.shape.rbegin()),
+StagePtr operand_of(const StagePtr& operand, const Layout& layout, std::string_view option) {
+  const Layout& own = operand->layout();
+  require(!is_complex(own.dtype) && own.ndim() <= layout.ndim() &&
+              std::equal(own.shape.rbegin(), own.shape.rend(), layout.shape.rbegin()),
           "{} has shape {}; it must be a real number, or have the last axes of the image's {}", option,
-          to_text(array.shape()), to_text(layout.shape));
-  return array;
+          to_text(own.shape), to_text(layout.shape));
+  if (own.ndim() > 0) return cast(operand, DType::kF32);
+  return stage_of(evaluate(cast(operand, DType::kF32), {.device = "cpu"}));
 }
 
-StagePtr combined(const std::string& name, StagePtr input, DType dtype, const Combination& how, Array b, Array c = {}) {
-  const StagePtr native = to_native(std::move(input), name);
-  return cast(std::make_shared<CombineStep>(name, native, is_native(dtype) ? dtype : DType::kF32, how,
-                                            std::array{std::move(b), std::move(c)}),
-              dtype);
+StagePtr combined(const std::string& name, StagePtr input, DType dtype, const Combination& how,
+                  const std::vector<StagePtr>& operands) {
+  const auto build = [&](StagePtr frames) {
+    std::vector<StagePtr> inputs{to_native(std::move(frames), name)};
+    inputs.insert(inputs.end(), operands.begin(), operands.end());
+    return cast(std::make_shared<CombineStep>(name, inputs, is_native(dtype) ? dtype : DType::kF32, how), dtype);
+  };
+  const Layout& layout = input->layout();
+  const auto differs_by_frame = [&](const StagePtr& operand) {
+    return operand->layout().ndim() >= layout.ndim() - layout.view_axis();
+  };
+  const StagePtr result =
+      std::ranges::any_of(operands, differs_by_frame) ? build(input) : with_references(input, build);
+  return with_scan(result, [](Scan& scan) { scan.holds.clear(); });
 }
 
-StagePtr with_other(const std::string& name, const StagePtr& input, const Image& other, const Combination& how) {
-  require(static_cast<bool>(other.data), "other is missing; it must be an image or a number");
-  return combined(name, input, input->layout().dtype, how, operand_of(other, input->layout(), "other"));
+StagePtr with_other(const std::string& name, const StagePtr& input, const LazyImage& other, const Combination& how) {
+  require(static_cast<bool>(other), "other is missing; it must be an image or a number");
+  return combined(name, input, input->layout().dtype, how,
+                  {operand_of(stage_of_lazy(other), input->layout(), "other")});
 }
 
 StagePtr sparing_alpha(const std::string& name, const StagePtr& input, Combination how) {
   const Layout& layout = input->layout();
   how.keeps_alpha = layout.has_color() && layout.shape[layout.axis('S')] == 4;
-  const auto build = [&](StagePtr ordered) { return combined(name, std::move(ordered), layout.dtype, how, number(1)); };
+  const auto build = [&](StagePtr ordered) {
+    return combined(name, std::move(ordered), layout.dtype, how, {number(1)});
+  };
   return how.keeps_alpha ? with_axes_last(input, {layout.axis('S')}, build) : build(input);
 }
 
@@ -123,7 +148,7 @@ void FlatFieldOptions::describe(OptionList& list) {
 }
 
 void RescaleOptions::describe(OptionList& list) {
-  list.add("dtype", dtype, "The result's type; float32 if not given");
+  list.add("dtype", dtype, "The result's type; float32 if not given").positional();
   list.add("in_range", in_range, "Two values of the input; 0 and its type's largest, or 1 for floats, if not given")
       .length({2});
   list.add("out_range", out_range, "What they become; likewise for the result's type if not given").length({2});
@@ -165,14 +190,19 @@ StagePtr invert(StagePtr input, const InvertOptions& options) {
 StagePtr flat_field(StagePtr input, const FlatFieldOptions& options) {
   check_options(options);
   const Layout layout = input->layout();
-  const auto mean_of = [&](const Image& image, std::string_view option) {
-    if (!image.data) return number(0);
-    if (image.data.ndim() != (layout.has_color() ? 4 : 3)) return operand_of(image, layout, option);
-    return operand_of(evaluate(reduce(stage_of(image.data), {"", Reduction::kMean}), {.device = "cpu"}), layout,
-                      option);
+  const auto mean_of = [&](const LazyImage& image, std::string_view option) {
+    if (!image) return number(0);
+    const StagePtr frames = stage_of_lazy(image);
+    const bool is_stack = frames->layout().ndim() == (layout.has_color() ? 4 : 3);
+    return operand_of(is_stack ? stage_of(mean_frame(frames)) : frames, layout, option);
   };
-  return combined("flat_field", std::move(input), DType::kF32, {Formula::kFlatField}, mean_of(options.flat, "flat"),
-                  mean_of(options.dark, "dark"));
+  const StagePtr result = combined("flat_field", std::move(input), DType::kF32, {Formula::kFlatField},
+                                   {mean_of(options.flat, "flat"), mean_of(options.dark, "dark")});
+  return with_scan(result, [](Scan& scan) {
+    scan.lose_references("");
+    scan.references_lost.clear();
+    scan.holds = "transmission";
+  });
 }
 
 StagePtr rescale(StagePtr input, const RescaleOptions& options) {
@@ -183,7 +213,8 @@ StagePtr rescale(StagePtr input, const RescaleOptions& options) {
   require(from[0] != from[1], "in_range is {} twice; its two values must differ", from[0]);
   const double gain = (to[1] - to[0]) / (from[1] - from[0]);
   return combined("rescale", std::move(input), dtype,
-                  {Formula::kLinear, static_cast<float>(gain), static_cast<float>(to[0] - gain * from[0])}, number(1));
+                  {Formula::kLinear, static_cast<float>(gain), static_cast<float>(to[0] - gain * from[0])},
+                  {number(1)});
 }
 
 }  // namespace voxelmill

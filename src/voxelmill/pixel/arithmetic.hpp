@@ -13,12 +13,12 @@ namespace voxelmill {
 class OptionList;
 
 struct OperandOptions {
-  Image other;
+  LazyImage other;
   void describe(OptionList& list);
 };
 
 struct BlendOptions {
-  Image other;
+  LazyImage other;
   double fraction = 0.5;
   void describe(OptionList& list);
 };
@@ -35,8 +35,8 @@ struct InvertOptions {
 };
 
 struct FlatFieldOptions {
-  Image flat;
-  Image dark;
+  LazyImage flat;
+  LazyImage dark;
   void describe(OptionList& list);
 };
 

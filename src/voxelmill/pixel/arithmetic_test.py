@@ -48,13 +48,18 @@ def test_flat_field_never_divides_by_nothing(device):
     span = flats.mean(0) - dark
     expected = np.divide(stack - dark.astype(float), span, np.zeros(stack.shape), where=span > 1)
     dark[0, 0] += 1
-    assert_close(vm.flat_field(stack, flats, dark, device=device), expected, np.float32)
+    assert_close(vm.flat_field(stack, flats, dark=dark, device=device), expected, np.float32)
 
 
 def test_rescale_between_types(device):
     image = noise((9, 11), np.uint16)
     assert_close(vm.rescale(image, np.uint8, device=device), image / 257, np.uint8)
-    assert_close(vm.rescale(image, "float16", (1000, 3000), (-1, 1), device=device), image / 1000 - 2, np.float16, 5e-4)
+    assert_close(
+        vm.rescale(image, "float16", in_range=(1000, 3000), out_range=(-1, 1), device=device),
+        image / 1000 - 2,
+        np.float16,
+        5e-4,
+    )
 
 
 def test_the_command_takes_a_number(tmp_path):

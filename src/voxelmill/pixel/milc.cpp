@@ -48,8 +48,7 @@ void code_on_cpu(const Array& voxels, const Array& residuals, bool restoring) {
 class MilcStep : public Step {
  public:
   MilcStep(const StagePtr& input, DType dtype, bool restoring)
-      : Step("milc", input, {dtype, input->layout().shape, input->layout().axes, input->layout().voxel_size_um}),
-        restoring_(restoring) {}
+      : Step("milc", input, input->layout().with_type(dtype)), restoring_(restoring) {}
 
  private:
   /// A residual needs one voxel more along each axis; a restored voxel needs everything before it.

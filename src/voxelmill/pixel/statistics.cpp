@@ -7,6 +7,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "voxelmill/core/fail.hpp"
 #include "voxelmill/core/job.hpp"
 #include "voxelmill/core/options.hpp"
 #include "voxelmill/core/parallel.hpp"
@@ -109,7 +110,9 @@ uint32_t locate(const int64_t* counts, int64_t& rank) {
 }  // namespace
 
 void StatisticsOptions::describe(OptionList& list) {
-  list.add("percentiles", percentiles, "Which percentiles to find").at_least(0).at_most(100);
+  list.add("percentiles", percentiles, "Which percentiles to find; they are linear between ranks, as in NumPy")
+      .at_least(0)
+      .at_most(100);
 }
 
 Statistics statistics(const StagePtr& input, const StatisticsOptions& options, const Execution& execution) {
@@ -152,6 +155,25 @@ Statistics statistics(const StagePtr& input, const StatisticsOptions& options, c
         std::lerp(value_of(keys[2 * i + 2], type), value_of(keys[2 * i + 3], type), position - std::floor(position)));
   }
   return result;
+}
+
+Outcome report_statistics(StagePtr input, const StatisticsOptions& options, const Execution& execution) {
+  const auto measure = [input, options, &execution] {
+    const Statistics found = statistics(input, options, execution);
+    Report report{.values = {{"count", found.count},
+                             {"minimum", found.minimum},
+                             {"maximum", found.maximum},
+                             {"mean", found.mean},
+                             {"percentiles", found.percentiles}},
+                  .notes = {fmt::format("count    {}", found.count), fmt::format("minimum  {:.9g}", found.minimum),
+                            fmt::format("maximum  {:.9g}", found.maximum), fmt::format("mean     {:.9g}", found.mean)}};
+    for (size_t i = 0; i < found.percentiles.size(); ++i) {
+      report.notes.push_back(
+          fmt::format("{:<8} {:.9g}", fmt::format("{}%", options.percentiles[i]), found.percentiles[i]));
+    }
+    return report;
+  };
+  return {input, measure};
 }
 
 }  // namespace voxelmill

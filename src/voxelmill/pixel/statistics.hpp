@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "voxelmill/stream/stage.hpp"
+#include "voxelmill/stream/outcome.hpp"
 
 namespace voxelmill {
 
@@ -24,5 +24,7 @@ struct Statistics {
 
 /// Exact for the native types, in one pass for integers and two for float32. Other types are taken as float32.
 Statistics statistics(const StagePtr& input, const StatisticsOptions& options = {}, const Execution& execution = {});
+/// The input, with a report of those fields. `execution` must outlive it.
+Outcome report_statistics(StagePtr input, const StatisticsOptions& options, const Execution& execution);
 
 }  // namespace voxelmill

@@ -1,11 +1,14 @@
 #include "voxelmill/resample/axis_table.hpp"
 
 #include <algorithm>
+#include <cmath>
+#include <numeric>
 
 #include "voxelmill/core/fail.hpp"
 #include "voxelmill/device/queue.hpp"
 #include "voxelmill/resample/axis_gpu.hpp"
 #include "voxelmill/stream/cast.hpp"
+#include "voxelmill/stream/references.hpp"
 #include "voxelmill/stream/step.hpp"
 
 namespace voxelmill {
@@ -14,15 +17,18 @@ namespace {
 Layout resampled_layout(Layout layout, const std::vector<AxisPass>& passes, DType dtype) {
   layout.dtype = dtype;
   for (const auto& [axis, table] : passes) {
-    layout.shape[axis] = std::ssize(table.starts);
-    if (layout.voxel_size_um.contains(layout.axes[axis]) && table.spacing > 0)
-      layout.voxel_size_um[layout.axes[axis]] *= table.spacing;
     if (table.spacing == 0) {
-      layout.shape.erase(layout.shape.begin() + axis);
-      layout.axes.erase(axis, 1);
+      layout.remove_axis(axis);
+    } else {
+      layout.resample_axis(axis, std::ssize(table.starts), edge_to_edge(table.spacing));
     }
   }
   return layout;
+}
+
+bool keeps_brightness(const AxisTable& table) {
+  const double sum = std::accumulate(table.weights.begin(), table.weights.begin() + table.taps, 0.0);
+  return table.spacing > 0 && (table.merge != Merge::kWeightedSum || std::abs(sum - 1) < 1e-4);
 }
 
 class ResampleAxes : public Step {
@@ -93,8 +99,31 @@ void require_table_fits(int64_t length, std::string_view operation) {
 
 StagePtr resample_axes(StagePtr input, std::vector<AxisPass> passes, DType dtype, std::string_view operation) {
   if (passes.empty()) return input;
-  return std::make_shared<ResampleAxes>(to_native(std::move(input), operation), std::move(passes),
-                                        is_native(dtype) ? dtype : DType::kF32);
+  const auto resampled = [&](StagePtr frames, std::vector<AxisPass> own) -> StagePtr {
+    if (own.empty()) return frames;
+    return std::make_shared<ResampleAxes>(to_native(std::move(frames), operation), std::move(own),
+                                          is_native(dtype) ? dtype : DType::kF32);
+  };
+  if (!input->layout().scan) return resampled(std::move(input), std::move(passes));
+
+  const int views = input->layout().view_axis();
+  const auto across = std::ranges::find(passes, views, &AxisPass::axis);
+  if (across == passes.end()) {
+    return with_references(std::move(input), [&](StagePtr frames) { return resampled(std::move(frames), passes); });
+  }
+  const StagePtr result = resampled(input, passes);
+  if (!keeps_brightness(across->table)) return result;
+  // Views that are averaged keep their flats, which then go through the other passes alone.
+  const AxisPass pass_across = *across;
+  passes.erase(across);
+  const Scan followed =
+      *with_references(input, [&](StagePtr frames) { return resampled(std::move(frames), passes); })->layout().scan;
+  return with_scan(result, [&](Scan& scan) {
+    scan.flats = followed.flats;
+    scan.darks = followed.darks;
+    scan.flat_at = resampled_layout(input->layout(), {pass_across}, dtype).scan->flat_at;
+    scan.references_lost = followed.references_lost;
+  });
 }
 
 }  // namespace voxelmill

@@ -17,6 +17,9 @@ struct AxisTable {
   std::vector<float> weights;
 };
 
+/// Samples `spacing` apart, whose cells start at the same edge as the old ones.
+inline AxisMap edge_to_edge(double spacing) { return {(spacing - 1) / 2, spacing}; }
+
 inline constexpr int64_t kLongestTableAxis = (1 << 30) - 1;
 /// Throws unless a table can be made for an axis of this length. Call it first, as a table grows with the length.
 void require_table_fits(int64_t length, std::string_view operation);

@@ -67,13 +67,10 @@ AxisTable nearest_table(int64_t length, int64_t count) {
 }
 
 /// Far slower than a table, but exact for every type and length.
-StagePtr take_nearest(StagePtr input, int axis, int64_t count) {
-  Layout layout = input->layout();
-  const int64_t length = layout.shape[axis];
-  if (layout.voxel_size_um.contains(layout.axes[axis]))
-    layout.voxel_size_um[layout.axes[axis]] *= static_cast<double>(length) / static_cast<double>(count);
-  return relabel(select_along(std::move(input), axis, nearest_indices(length, count)), layout.axes,
-                 layout.voxel_size_um);
+StagePtr select_nearest(StagePtr input, int axis, int64_t count) {
+  const int64_t length = input->layout().shape[axis];
+  const AxisMap map = edge_to_edge(static_cast<double>(length) / static_cast<double>(count));
+  return select_along(std::move(input), axis, {.indices = nearest_indices(length, count), .map = map});
 }
 
 const std::vector<std::string> kReductions{"mean", "sum", "min", "max"};
@@ -92,6 +89,7 @@ void ResizeOptions::describe(OptionList& list) {
 
 void BinOptions::describe(OptionList& list) {
   list.add("factor", factor, "Pixels to a block: one for rows and columns, or one each for (z,) y and x")
+      .positional()
       .length({1, 2, 3})
       .at_least(1);
   list.add("method", method, kReductions, "How a block becomes one pixel");
@@ -116,7 +114,7 @@ StagePtr resize(StagePtr input, const ResizeOptions& options) {
     } else if (is_native(dtype) && length <= kLongestTableAxis) {
       passes.push_back({axes[i], nearest_table(length, count)});
     } else {
-      input = take_nearest(std::move(input), axes[i], count);
+      input = select_nearest(std::move(input), axes[i], count);
     }
   }
   return cast(resample_axes(std::move(input), std::move(passes), dtype, "resize"), dtype);

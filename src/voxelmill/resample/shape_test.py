@@ -10,10 +10,10 @@ VOLUME = noise((5, 7, 11), np.int64)
 
 
 def test_flip_and_crop_are_exact(device):
-    assert np.array_equal(vm.flip(VOLUME, "IX", device=device), VOLUME[::-1, :, ::-1])
-    assert np.array_equal(vm.crop(VOLUME, (1, 2, 3), (2, 5, 4), device=device), VOLUME[1:3, 2:, 3:7])
+    assert np.array_equal(vm.flip(VOLUME, along="IX", device=device), VOLUME[::-1, :, ::-1])
+    assert np.array_equal(vm.crop(VOLUME, (1, 2, 3), shape=(2, 5, 4), device=device), VOLUME[1:3, 2:, 3:7])
     with pytest.raises(vm.ArgumentError, match="along axis X"):
-        vm.crop(VOLUME, (0, 8), (2, 4))
+        vm.crop(VOLUME, (0, 8), shape=(2, 4))
 
 
 @pytest.mark.parametrize("mode", ["constant", "edge", "reflect", "symmetric", "wrap"])
@@ -22,7 +22,9 @@ def test_pad_as_numpy_does(device, mode, memory):
     expected = np.pad(
         VOLUME, [(0, 0), (2, 17), (25, 0)], mode, **({"constant_values": -3} if mode == "constant" else {})
     )
-    assert np.array_equal(vm.pad(VOLUME, (2, 25), (17, 0), mode, -3, device=device, memory=memory), expected)
+    assert np.array_equal(
+        vm.pad(VOLUME, (2, 25), after=(17, 0), mode=mode, fill=-3, device=device, memory=memory), expected
+    )
 
 
 @pytest.mark.parametrize(
@@ -31,7 +33,7 @@ def test_pad_as_numpy_does(device, mode, memory):
 @pytest.mark.parametrize("shape", [(75, 35), (25, 131)])
 def test_resize_against_pillow(device, kind, filter_, shape):
     image = noise((43, 67))
-    result = vm.resize(vm.Image(image, "YX", {"X": 1}), shape, kind, device=device)
+    result = vm.resize(vm.Image(image, "YX", {"X": 1}), shape, interpolation=kind, device=device)
     # Pillow drops the taps beyond an edge, where we repeat the edge.
     expected = np.array(Image.fromarray(image).resize(shape[::-1], filter_))
     np.testing.assert_allclose(result.data[4:-4, 4:-4], expected[4:-4, 4:-4], atol=1e-5)
@@ -43,9 +45,11 @@ def test_resize_against_pillow(device, kind, filter_, shape):
 def test_bin_and_reduce(device, method):
     volume, merge = noise((5, 7, 11), np.uint16), getattr(np, method)
     blocks = merge(volume[:4, :6, :10].astype(float).reshape(2, 2, 2, 3, 5, 2), (1, 3, 5))
-    assert_close(vm.bin(volume, (2, 3, 2), method, device=device), blocks, np.float32 if method == "sum" else np.uint16)
+    assert_close(
+        vm.bin(volume, (2, 3, 2), method=method, device=device), blocks, np.float32 if method == "sum" else np.uint16
+    )
     for axis, letter in enumerate("ZYX"):
-        result = vm.reduce(vm.Image(volume, "ZYX"), letter, method, device=device)
+        result = vm.reduce(vm.Image(volume, "ZYX"), along=letter, method=method, device=device)
         assert result.axes == "ZYX".replace(letter, "")
         assert_close(
             result.data, merge(volume.astype(float), axis), np.float32 if method in ("mean", "sum") else np.uint16
@@ -58,7 +62,7 @@ def test_bin_and_reduce(device, method):
 def test_bins_of_long_rows(device, dtype, method, factor, samples):
     image = noise((38, 1300, samples), dtype)
     blocks = image[:, : 1300 // factor * factor].astype(float).reshape(19, 2, -1, factor, samples)
-    result = vm.bin(image, (2, factor), method, color=True, device=device)
+    result = vm.bin(image, (2, factor), method=method, color=True, device=device)
     assert_close(result, getattr(np, method)(blocks, (1, 3)), dtype)
 
 
@@ -101,7 +105,7 @@ def test_a_bin_passes_over_nan(device, method, merge):
     image = noise((18, 402))
     image[image < 0.7], image[:2, 9:30], image[4:6, 9:30] = np.nan, np.inf, -np.inf
     expected = merge.reduce(image.reshape(9, 2, 134, 3), (1, 3))
-    np.testing.assert_array_equal(vm.bin(image, (2, 3), method, device=device), expected)
+    np.testing.assert_array_equal(vm.bin(image, (2, 3), method=method, device=device), expected)
 
 
 @pytest.mark.parametrize("dtype", [*NATIVE_TYPES, np.int64])
@@ -110,13 +114,16 @@ def test_the_nearest_pixel_is_taken_as_it_is(device, dtype):
     if dtype == np.float32:
         image[2:6, 30:50] = [[-0.0], [np.inf], [-np.inf], [1e-42]]
     rows, columns = ((2 * np.arange(after) + 1) * before // (2 * after) for before, after in ((19, 45), (310, 97)))
-    assert vm.resize(image, (45, 97), "nearest", device=device).tobytes() == image[np.ix_(rows, columns)].tobytes()
+    assert (
+        vm.resize(image, (45, 97), interpolation="nearest", device=device).tobytes()
+        == image[np.ix_(rows, columns)].tobytes()
+    )
 
 
 def test_the_nearest_pixel_of_a_very_long_row():
     row = np.zeros((1, 2**30 + 6), np.uint8)
     row[0, (2 * np.arange(5) + 1) * row.size // 10] = [1, 2, 3, 4, 5]
-    assert vm.resize(row, (1, 5), "nearest", device="cpu").tolist() == [[1, 2, 3, 4, 5]]
+    assert vm.resize(row, (1, 5), interpolation="nearest", device="cpu").tolist() == [[1, 2, 3, 4, 5]]
 
 
 @pytest.mark.parametrize(
@@ -132,7 +139,7 @@ def test_a_row_too_long_to_merge_is_refused_at_once(operation, options):
 def test_a_projection_passes_over_nan(device, along):
     volume = noise((3, 20, 300))
     volume[volume < 0.5], volume[:, 3], volume[:, 7] = np.nan, np.nan, -np.inf
-    result = vm.reduce(vm.Image(volume, "ZYX"), along, device=device)
+    result = vm.reduce(vm.Image(volume, "ZYX"), along=along, device=device)
     np.testing.assert_array_equal(result.data, np.fmax.reduce(volume, "ZYX".index(along)))
 
 

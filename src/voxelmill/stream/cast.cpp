@@ -1,14 +1,15 @@
 #include "voxelmill/stream/cast.hpp"
 
+#include <Imath/half.h>
 #include <algorithm>
 #include <cmath>
 #include <limits>
 
 #include "voxelmill/core/fail.hpp"
-#include "voxelmill/core/half.hpp"
 #include "voxelmill/core/parallel.hpp"
 #include "voxelmill/device/cpu/rows.hpp"
 #include "voxelmill/device/queue.hpp"
+#include "voxelmill/stream/references.hpp"
 #include "voxelmill/stream/step.hpp"
 
 namespace voxelmill {
@@ -17,15 +18,15 @@ namespace {
 template <class Body>
 void with_real_type(DType type, const Body& body) {
   const auto visit = [&]<class... T>(T... zeros) { (void)((dtype_of<T>() == type && (body(zeros), true)) || ...); };
-  if (type == DType::kF16) return body(Half{});
+  if (type == DType::kF16) return body(Imath::half{});
   visit(uint8_t{}, int8_t{}, uint16_t{}, int16_t{}, uint32_t{}, int32_t{}, uint64_t{}, int64_t{}, float{}, double{});
 }
 
 /// Wide is int64_t between integer types, and double otherwise.
 template <class Wide, class T>
 Wide widen(T value) {
-  if constexpr (std::is_same_v<T, Half>) {
-    return static_cast<Wide>(to_float(value));
+  if constexpr (std::is_same_v<T, Imath::half>) {
+    return static_cast<Wide>(static_cast<float>(value));
   } else if constexpr (std::is_same_v<T, uint64_t> && std::is_integral_v<Wide>) {
     return static_cast<Wide>(std::min<uint64_t>(value, INT64_MAX));
   } else {
@@ -36,8 +37,8 @@ Wide widen(T value) {
 template <class T, class Wide>
 T narrow(Wide value) {
   using Limits = std::numeric_limits<T>;
-  if constexpr (std::is_same_v<T, Half>) {
-    return to_half(static_cast<float>(value));
+  if constexpr (std::is_same_v<T, Imath::half>) {
+    return Imath::half(static_cast<float>(value));
   } else if constexpr (std::is_floating_point_v<T>) {
     return static_cast<T>(value);
   } else if constexpr (std::is_integral_v<Wide>) {
@@ -103,14 +104,9 @@ void cast_on_gpu(Queue& queue, const Array& from, const Array& to) {
                {from, to, from.count(), low, static_cast<uint64_t>(high)});
 }
 
-Layout with_type(Layout layout, DType dtype) {
-  layout.dtype = dtype;
-  return layout;
-}
-
 class Cast : public Step {
  public:
-  Cast(const StagePtr& input, DType dtype) : Step("cast", input, with_type(input->layout(), dtype)) {}
+  Cast(const StagePtr& input, DType dtype) : Step("cast", input, input->layout().with_type(dtype)) {}
 
  private:
   Cost own_cost(const Box& box) const override { return {0, 5e-10 * static_cast<double>(box.count())}; }
@@ -141,7 +137,10 @@ Array resident_as(Queue& queue, const Array& array, DType dtype) {
 
 StagePtr cast(StagePtr input, DType dtype) {
   check_real(input->layout().dtype, dtype);
-  return input->layout().dtype == dtype ? std::move(input) : std::make_shared<Cast>(input, dtype);
+  if (input->layout().dtype == dtype) return input;
+  return with_references(std::move(input), [&](const StagePtr& frames) -> StagePtr {
+    return frames->layout().dtype == dtype ? frames : std::make_shared<Cast>(frames, dtype);
+  });
 }
 
 StagePtr to_native(StagePtr input, std::string_view operation) {

@@ -3,21 +3,23 @@
 #include <gtest/gtest.h>
 
 #include <cmath>
+#include <numeric>
 
-#include "voxelmill/core/half.hpp"
 #include "voxelmill/device/queue.hpp"
 #include "voxelmill/device/registry.hpp"
 
 namespace voxelmill {
 namespace {
 
-TEST(Half, EveryValueSurvivesARoundTrip) {
-  for (uint32_t bits = 0; bits <= 0xffff; ++bits) {
-    const float value = to_float({static_cast<uint16_t>(bits)});
-    if (!std::isnan(value)) {
-      ASSERT_EQ(to_half(value).bits, bits);
-    }
-  }
+TEST(Cast, EveryHalfSurvivesARoundTrip) {
+  Queue& queue = open_device("cpu").queue();
+  std::vector<uint16_t> bits(0x7c01);  // From zero to infinity.
+  std::iota(bits.begin(), bits.end(), 0);
+  const Array halves = Array::borrow(bits).reinterpret(DType::kF16, {std::ssize(bits)});
+  const Array singles = resident_as(queue, halves, DType::kF32);
+  EXPECT_EQ(queue.download<float>(singles)[0x3c00], 1.0F);
+  EXPECT_EQ(queue.download<uint16_t>(resident_as(queue, singles, DType::kF16).reinterpret(DType::kU16, halves.shape())),
+            bits);
 }
 
 TEST(Cast, RoundsToEvenAndSaturates) {

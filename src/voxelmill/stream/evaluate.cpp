@@ -159,6 +159,15 @@ Queue& prepared_queue(Stage& stage, const Execution& execution) {
   return queue;
 }
 
+Metadata held_in_memory(Metadata metadata) {
+  if (!metadata.scan) return metadata;
+  for (StagePtr* frames : {&metadata.scan->flats, &metadata.scan->darks}) {
+    if (!*frames || ((*frames)->inputs().empty() && !(*frames)->reads_storage())) continue;
+    *frames = stage_of(evaluate(*frames, {.device = "cpu"}));
+  }
+  return metadata;
+}
+
 Image evaluate(const StagePtr& stage, const Execution& execution) {
   const Job job(execution);
   const Layout& layout = stage->layout();
@@ -169,11 +178,10 @@ Image evaluate(const StagePtr& stage, const Execution& execution) {
     return device == nullptr ? Array::empty(layout.dtype, layout.shape)
                              : device->queue(execution.stream).empty(layout.dtype, layout.shape);
   };
-  const bool in_place = execution.out && stage->origin().reads(execution.out);
+  const bool in_place = execution.out && stage->reads(execution.out);
   const Array result = execution.out && !in_place ? execution.out : allocate(in_place ? execution.out.device() : home);
 
-  const bool from_file = dynamic_cast<const Source*>(&stage->origin()) != nullptr;
-  const bool streams = from_file || !queue.holds(result) || (!queue.on_cpu() && home != &queue.device());
+  const bool streams = stage->reads_storage() || !queue.holds(result) || (!queue.on_cpu() && home != &queue.device());
   visit_tiles(*stage, queue, rules_for(queue, execution, streams), execution,
               [&](Queue& lane, const Box& box, int64_t) {
                 const Array target = result.view(box);
@@ -185,7 +193,7 @@ Image evaluate(const StagePtr& stage, const Execution& execution) {
   if (in_place) queue.copy(result, execution.out);
   // A caller who mixes places has no one stream to wait on.
   if (streams && !queue.on_cpu()) queue.synchronize();
-  return {in_place ? execution.out : result, layout.axes, layout.voxel_size_um};
+  return {in_place ? execution.out : result, held_in_memory(layout)};
 }
 
 void pump(const StagePtr& stage, Sink& sink, const Execution& execution) {

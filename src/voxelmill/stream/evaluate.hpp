@@ -10,6 +10,9 @@ namespace voxelmill {
 /// input. A result on a device may still be in its queue on return; one on the host is complete.
 Image evaluate(const StagePtr& stage, const Execution& execution = {});
 
+/// With a scan's flats and darks computed, so that it depends on no file.
+Metadata held_in_memory(Metadata metadata);
+
 /// Computes a whole stage into a sink, and commits it. Several tiles are in flight, so that reading, transfers,
 /// computing and writing overlap, within `execution.memory_bytes`.
 void pump(const StagePtr& stage, Sink& sink, const Execution& execution = {});

@@ -7,16 +7,14 @@ namespace {
 
 class Region : public Stage {
  public:
-  Region(StagePtr input, Layout layout, Shape start)
-      : Stage(std::move(layout)), input_(std::move(input)), start_(std::move(start)) {}
+  Region(const StagePtr& input, Layout layout, Shape start)
+      : Stage(std::move(layout), {input}), input_(*input), start_(std::move(start)) {}
 
-  Cost cost(const Box& box) const override { return input_->cost(moved(box)); }
-  const Stage& origin() const override { return input_->origin(); }
-  void prepare(Queue& queue, const Execution& execution) override { input_->prepare(queue, execution); }
+  std::vector<Need> needs(const Box& box) const override { return {{&input_, moved(box)}}; }
   void compute(Queue& queue, const Box& box, const Array& out) const override {
-    input_->compute(queue, moved(box), out);
+    input_.compute(queue, moved(box), out);
   }
-  Array fetch(Queue& queue, const Box& box) const override { return input_->fetch(queue, moved(box)); }
+  Array fetch(Queue& queue, const Box& box) const override { return input_.fetch(queue, moved(box)); }
 
  private:
   Box moved(Box box) const {
@@ -24,7 +22,7 @@ class Region : public Stage {
     return box;
   }
 
-  StagePtr input_;
+  const Stage& input_;
   Shape start_;
 };
 
@@ -38,7 +36,10 @@ StagePtr region(StagePtr input, Box box) {
   }
   require(inside, "a region of {} at {} does not lie within {}", to_text(box.size), to_text(box.start),
           to_text(layout.shape));
-  layout.shape = box.size;
+  layout.scan.reset();
+  for (int axis = 0; axis < box.ndim(); ++axis) {
+    layout.resample_axis(axis, box.size[axis], {.first = static_cast<double>(box.start[axis])});
+  }
   return std::make_shared<Region>(std::move(input), std::move(layout), std::move(box.start));
 }
 

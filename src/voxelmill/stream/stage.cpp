@@ -1,6 +1,9 @@
 #include "voxelmill/stream/stage.hpp"
 
+#include <algorithm>
+
 #include "voxelmill/core/fail.hpp"
+#include "voxelmill/core/parallel.hpp"
 #include "voxelmill/device/queue.hpp"
 
 namespace voxelmill {
@@ -44,9 +47,36 @@ class ArrayStage : public Stage {
 
 }  // namespace
 
-Stage::Stage(Layout layout) : layout_(std::move(layout)) {
-  std::erase_if(layout_.voxel_size_um, [&](const auto& entry) { return layout_.axis(entry.first) < 0; });
+Stage::Stage(Layout layout, std::vector<StagePtr> inputs) : layout_(std::move(layout)), inputs_(std::move(inputs)) {
+  layout_.drop_absent_axes();
   layout_.check();
+}
+
+Cost Stage::cost(const Box& box) const {
+  Cost total;
+  for (const Need& need : needs(box)) {
+    const Cost one = need.input->cost(need.box);
+    total = {total.bytes + one.bytes, total.core_seconds + one.core_seconds};
+  }
+  return total;
+}
+
+bool Stage::reads(const Array& array) const {
+  return std::ranges::any_of(inputs_, [&](const StagePtr& input) { return input->reads(array); });
+}
+
+bool Stage::reads_storage() const { return std::ranges::any_of(inputs_, &Stage::reads_storage); }
+
+void Stage::prepare(Queue& queue, const Execution& execution) {
+  for (const StagePtr& input : inputs_) input->prepare(queue, execution);
+}
+
+Box needed_of(const Stage& source, const Stage& stage, const Box& box) {
+  if (&stage == &source) return box;
+  Box all = Box::whole(Shape(source.layout().ndim(), 0));
+  if (box.count() == 0) return all;
+  for (const Need& need : stage.needs(box)) all = all.joined(needed_of(source, *need.input, need.box));
+  return all;
 }
 
 Array Stage::fetch(Queue& queue, const Box& box) const {
@@ -60,7 +90,18 @@ StagePtr stage_of(Image image) {
   return std::make_shared<ArrayStage>(std::move(image));
 }
 
-Cost Source::cost(const Box& box) const { return cost_of_reading(layout(), box, 1e-6); }
+StagePtr stage_of_lazy(const LazyImage& image) { return image.stage ? image.stage : stage_of(image.image); }
+
+Cost Source::cost(const Box& box) const {
+  Cost cost = cost_of_reading(layout(), box, 1e-6);
+  const Shape piece = chunk();
+  if (piece.empty() || box.count() == 0) return cost;
+  const int64_t chunks = box.cells(piece).count(), chunk_bytes = element_count(piece) * size_of(layout().dtype);
+  // Each thread holds a chunk as stored, and as decoded.
+  cost.bytes += 2 * chunk_bytes * std::min<int64_t>(chunks, thread_count());
+  cost.core_seconds += static_cast<double>(chunks) * (1e-5 + 1e-9 * static_cast<double>(chunk_bytes));
+  return cost;
+}
 
 void Source::compute(Queue& queue, const Box& box, const Array& out) const {
   const Array staged = queue.on_cpu() ? out : queue.staging(layout().dtype, box.size);

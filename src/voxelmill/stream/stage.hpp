@@ -16,7 +16,16 @@ struct Cost {
   double core_seconds = 0;  ///< A rough time on one CPU core.
 };
 
-/// An image of which any region can be computed on request: an array, a file, or an operation on another stage.
+class Stage;
+using StagePtr = std::shared_ptr<Stage>;
+
+/// A box of one of a stage's inputs.
+struct Need {
+  const Stage* input;
+  Box box;
+};
+
+/// An image of which any region can be computed on request: an array, a file, or an operation on other stages.
 /// Making a stage only checks its arguments; evaluate() and pump() pull the work through, tile by tile.
 class Stage {
  public:
@@ -25,16 +34,24 @@ class Stage {
   Stage& operator=(const Stage&) = delete;
 
   const Layout& layout() const { return layout_; }
-  virtual Cost cost(const Box& box) const = 0;
-  /// The stage at the head of the chain.
-  virtual const Stage& origin() const { return *this; }
+  /// None for an array or a file. The first is the image that the operation works on.
+  const std::vector<StagePtr>& inputs() const { return inputs_; }
+  /// The regions of its inputs that a box is computed from.
+  virtual std::vector<Need> needs(const Box& /*box*/) const { return {}; }
+  /// By default, that of all its needs together.
+  virtual Cost cost(const Box& box) const;
+  /// The stage at the head of the chain of first inputs.
+  const Stage& origin() const { return inputs_.empty() ? *this : inputs_.front()->origin(); }
   /// The device that holds this stage's elements, or null if none does.
   virtual Device* holder() const { return nullptr; }
-  /// Whether this stage's elements lie in the memory of `array`.
-  virtual bool reads(const Array& /*array*/) const { return false; }
+  /// Whether this stage, or any before it, has elements in the memory of `array`.
+  virtual bool reads(const Array& array) const;
+  /// Whether this stage, or any before it, is a Source.
+  virtual bool reads_storage() const;
 
-  /// Called on one thread before any region is asked for. `execution` names the queue's device.
-  virtual void prepare(Queue& /*queue*/, const Execution& /*execution*/) {}
+  /// Called on one thread before any region is asked for. `execution` names the queue's device. By default it
+  /// prepares the inputs.
+  virtual void prepare(Queue& queue, const Execution& execution);
   /// Fills `out`, which is contiguous, on the queue's device and of the box's size. The box is not empty.
   /// Called from several threads at once, each with its own queue.
   virtual void compute(Queue& queue, const Box& box, const Array& out) const = 0;
@@ -42,16 +59,20 @@ class Stage {
   virtual Array fetch(Queue& queue, const Box& box) const;
 
  protected:
-  explicit Stage(Layout layout);
+  explicit Stage(Layout layout, std::vector<StagePtr> inputs = {});
 
  private:
   Layout layout_;
+  std::vector<StagePtr> inputs_;
 };
 
-using StagePtr = std::shared_ptr<Stage>;
+/// The smallest box of `source` that holds all that `box` of `stage` needs of it. It is empty if nothing is needed.
+Box needed_of(const Stage& source, const Stage& stage, const Box& box);
 
 /// An image in memory, on the host or on a device, as a stage.
 StagePtr stage_of(Image image);
+/// Throws if it is none.
+StagePtr stage_of_lazy(const LazyImage& image);
 
 /// A stage that is read into host memory, such as a file.
 class Source : public Stage {
@@ -59,8 +80,12 @@ class Source : public Stage {
   /// Fills `into`, a contiguous host array of the box's size. Called from several threads at once.
   virtual void read(const Box& box, const Array& into) const = 0;
 
-  /// Counts the bytes and each separate run. Override it where a small box means decoding a large chunk.
-  Cost cost(const Box& box) const override;
+  /// The piece that must be decoded whole to get any of it. Empty if elements can be read one by one.
+  virtual Shape chunk() const { return {}; }
+
+  /// Counts the bytes, each separate run and each chunk, so that tiling avoids decoding a chunk twice.
+  Cost cost(const Box& box) const final;
+  bool reads_storage() const final { return true; }
   void compute(Queue& queue, const Box& box, const Array& out) const final;
 
  protected:

@@ -1,36 +1,60 @@
 #include "voxelmill/stream/step.hpp"
 
+#include <cmath>
+
 #include "voxelmill/core/job.hpp"
 #include "voxelmill/device/queue.hpp"
 
 namespace voxelmill {
+namespace {
 
-Step::Step(std::string name, StagePtr input, Layout output)
-    : Stage(std::move(output)), name_(std::move(name)), input_(std::move(input)) {}
+Layout of_new_values(Layout layout, const std::string& step) {
+  if (layout.invalid_value && !(std::isnan(*layout.invalid_value) && !is_integer(layout.dtype)))
+    layout.invalid_value.reset();
+  if (layout.scan) layout.scan->lose_references("they cannot follow the frames through the step " + step);
+  return layout;
+}
 
-Cost Step::cost(const Box& box) const {
+}  // namespace
+
+MultiStep::MultiStep(std::string name, std::vector<StagePtr> inputs, Layout output)
+    : Stage(of_new_values(std::move(output), name), std::move(inputs)), name_(std::move(name)) {}
+
+std::vector<Need> MultiStep::needs(const Box& box) const {
   const Box wide = widen(box);
-  const Cost upstream = input_->cost(input_box(wide)), own = own_cost(wide);
+  std::vector<Need> all;
+  all.reserve(inputs().size());
+  for (size_t i = 0; i < inputs().size(); ++i) all.push_back({inputs()[i].get(), box_of_input(i, wide)});
+  return all;
+}
+
+Cost MultiStep::cost(const Box& box) const {
+  const Box wide = widen(box);
+  const Cost upstream = Stage::cost(box), own = own_cost(wide);
   const int64_t elements = wide.count() + (wide == box ? 0 : box.count());
   return {upstream.bytes + own.bytes + elements * size_of(layout().dtype), upstream.core_seconds + own.core_seconds};
 }
 
-void Step::prepare(Queue& queue, const Execution& execution) {
-  input_->prepare(queue, execution);
+void MultiStep::prepare(Queue& queue, const Execution& execution) {
+  Stage::prepare(queue, execution);
   if (prepared_for_ == &queue.device()) return;
   set_up(queue, execution);
   prepared_for_ = &queue.device();
 }
 
-void Step::compute_widened(Queue& queue, const Tile& out) const {
-  Tile in{input_box(out.box), {}};
-  in.data = in.box.count() > 0 ? input_->fetch(queue, in.box) : queue.empty(input_->layout().dtype, in.box.size);
+void MultiStep::compute_widened(Queue& queue, const Tile& out) const {
+  std::vector<Tile> in(inputs().size());
+  for (size_t i = 0; i < in.size(); ++i) {
+    const Stage& input = *inputs()[i];
+    const Box& box = in[i].box = box_of_input(i, out.box);
+    in[i].data = box.count() > 0 ? input.fetch(queue, box) : queue.empty(input.layout().dtype, box.size);
+  }
   check_cancelled();
   const TimedStage timed(queue, name_);
-  run(queue, in, out);
+  run_on(queue, in, out);
 }
 
-void Step::compute(Queue& queue, const Box& box, const Array& out) const {
+void MultiStep::compute(Queue& queue, const Box& box, const Array& out) const {
   const Box wide = widen(box);
   if (wide == box) return compute_widened(queue, {box, out});
   const Tile all{wide, queue.empty(layout().dtype, wide.size)};
@@ -38,7 +62,7 @@ void Step::compute(Queue& queue, const Box& box, const Array& out) const {
   queue.copy(all.data.view(box.within(wide)), out);
 }
 
-Array Step::fetch(Queue& queue, const Box& box) const {
+Array MultiStep::fetch(Queue& queue, const Box& box) const {
   if (box.count() == 0) return queue.empty(layout().dtype, box.size);
   const Box wide = widen(box);
   const Tile all{wide, queue.empty(layout().dtype, wide.size)};

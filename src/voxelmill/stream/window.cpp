@@ -5,6 +5,7 @@
 #include "voxelmill/core/fail.hpp"
 #include "voxelmill/device/queue.hpp"
 #include "voxelmill/stream/cast.hpp"
+#include "voxelmill/stream/references.hpp"
 #include "voxelmill/stream/step.hpp"
 
 namespace voxelmill {
@@ -56,10 +57,12 @@ class WindowStep : public Step {
 StagePtr apply_filter(StagePtr input, WindowFilter filter) {
   std::vector<int> inner = spatial_axes(input->layout(), static_cast<int>(filter.halo.size()), filter.name);
   if (filter.joins_color && input->layout().has_color()) inner.push_back(input->layout().axis('S'));
-  const std::string name = filter.name;
-  return in_native_type(std::move(input), name, [&](StagePtr native) {
-    return with_axes_last(std::move(native), inner, [&](const StagePtr& ordered) {
-      return std::make_shared<WindowStep>(ordered, std::move(filter), static_cast<int>(inner.size()));
+  const bool mixes_frames = std::ranges::count(inner, input->layout().view_axis()) > 0;
+  return with_references(std::move(input), mixes_frames, [&](StagePtr frames) {
+    return in_native_type(std::move(frames), filter.name, [&](StagePtr native) {
+      return with_axes_last(std::move(native), inner, [&](const StagePtr& ordered) {
+        return std::make_shared<WindowStep>(ordered, filter, static_cast<int>(inner.size()));
+      });
     });
   });
 }

@@ -15,7 +15,8 @@ struct WindowFilter {
   bool joins_color = false;
   double nanoseconds_per_element = 1;
   int scratch_bytes_per_element = 0;
-  /// Optional: called once for a device, with the input in the type and axis order that `run` gets.
+  /// Optional: called once for a device, with the input in the type and axis order that `run` gets. A filter that keeps
+  /// what it finds must be made within with_references, so that a scan's flats get a filter of their own.
   std::function<void(Queue& queue, const Stage& input)> set_up;
   /// Filters a batch of shape (n, [z,] y, x[, s]) and a native type, treating its edges as the image's. Both arrays
   /// are contiguous and on the queue's device; n is at most Grid::kMostGroups, and z, y and x fit an int.

@@ -1,9 +1,9 @@
 // Texture::sample, and its rule for the cpu. read.kernel has the same rule.
+#include <Imath/half.h>
 #include <algorithm>
 #include <cmath>
 
 #include "voxelmill/core/fail.hpp"
-#include "voxelmill/core/half.hpp"
 #include "voxelmill/core/job.hpp"
 #include "voxelmill/core/parallel.hpp"
 #include "voxelmill/stream/cast.hpp"
@@ -67,8 +67,8 @@ class Sampler {
 
  private:
   float value(T stored) const {
-    if constexpr (std::is_same_v<T, Half>) {
-      return to_float(stored);
+    if constexpr (std::is_same_v<T, Imath::half>) {
+      return static_cast<float>(stored);
     } else {
       const auto number = static_cast<float>(stored);
       return format_.normalized_values ? std::max(number / static_cast<float>(std::numeric_limits<T>::max()), -1.0F)
@@ -145,7 +145,7 @@ Array Texture::sample(const Array& points, const Execution& execution) const {
       const std::array loops{sample_on_cpu<uint8_t>, sample_on_cpu<int8_t>,   sample_on_cpu<uint16_t>,
                              sample_on_cpu<int16_t>, sample_on_cpu<uint32_t>, sample_on_cpu<int32_t>};
       const auto loop = is_integer(own.dtype)      ? loops[static_cast<size_t>(own.dtype)]
-                        : own.dtype == DType::kF16 ? sample_on_cpu<Half>
+                        : own.dtype == DType::kF16 ? sample_on_cpu<Imath::half>
                                                    : sample_on_cpu<float>;
       return loop(own, source, positions, values);
     }

@@ -147,7 +147,7 @@ def test_a_texture_in_place_follows_its_array(device, shape):
     texels, points = noise(shape), points_around(shape)
     array = vm.DeviceArray.zeros(shape, device=device)
     texture = vm.Texture(array, copy=False)
-    vm.gaussian(texels.reshape(-1, shape[-1]), 0, out=array) if len(shape) == 2 else texture.upload(texels)
+    vm.gaussian(texels.reshape(-1, shape[-1]), sigma=0, out=array) if len(shape) == 2 else texture.upload(texels)
     assert_near(texture.sample(points), reference(texels, points), 2e-6)
     assert np.array_equal(array, texels)
     assert texture.in_hardware == ((shape == (67,) and device != "cpu") or (shape, device) == ((19, 64), "cuda"))

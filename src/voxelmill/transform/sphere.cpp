@@ -3,6 +3,7 @@
 #include "voxelmill/core/fail.hpp"
 #include "voxelmill/core/options.hpp"
 #include "voxelmill/device/queue.hpp"
+#include "voxelmill/resample/rearrange.hpp"
 #include "voxelmill/resample/select.hpp"
 #include "voxelmill/stream/cast.hpp"
 #include "voxelmill/stream/step.hpp"
@@ -17,8 +18,7 @@ constexpr int64_t kMargin = 16;
 int64_t sample_count(const Shape& grid) { return (grid[0] - 2) * grid[1] + 2; }
 
 Layout resampled(Layout layout, const Shape& grid) {
-  layout.shape.back() = sample_count(grid);
-  layout.voxel_size_um.erase(layout.axes.back());
+  layout.select_on_axis(layout.ndim() - 1, Shape(sample_count(grid), -1));
   return layout;
 }
 

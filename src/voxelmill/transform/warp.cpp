@@ -7,6 +7,7 @@
 #include "voxelmill/core/options.hpp"
 #include "voxelmill/stream/cast.hpp"
 #include "voxelmill/stream/evaluate.hpp"
+#include "voxelmill/stream/references.hpp"
 #include "voxelmill/stream/step.hpp"
 
 namespace voxelmill {
@@ -95,7 +96,24 @@ VoxelSize spacing_after(const std::vector<Matrix>& matrices, VoxelSize sizes) {
   return sizes;
 }
 
+Metadata calibrated(Metadata metadata, const VoxelSize& spacing, Point first_pixel) {
+  move_origin(metadata, first_pixel);
+  metadata.voxel_size_um = spacing;
+  return metadata;
+}
+
 }  // namespace
+
+void move_origin(Metadata& metadata, Point first_pixel) {
+  for (const auto& [letter, pixels] : {std::pair{'X', first_pixel.x}, {'Y', first_pixel.y}}) {
+    if (pixels == 0) continue;
+    if (metadata.voxel_size_um.contains(letter) && std::isfinite(pixels)) {
+      metadata.origin_um[letter] += pixels * metadata.voxel_size_um.at(letter);
+    } else {
+      metadata.origin_um.erase(letter);
+    }
+  }
+}
 
 void Sampling::describe(OptionList& list) {
   list.add("interpolation", interpolation, {"nearest", "linear", "cubic", "spline"},
@@ -105,7 +123,8 @@ void Sampling::describe(OptionList& list) {
 }
 
 void WarpOptions::describe(OptionList& list) {
-  list.add("matrix", matrix, "M in result(p) = input(M p), on (x, y, 1): 2x3 or 3x3 by rows, or 3x3 for each frame");
+  list.add("matrix", matrix, "M in result(p) = input(M p), on (x, y, 1): 2x3 or 3x3 by rows, or 3x3 for each frame")
+      .positional();
   sampling.describe(list);
   list.add("shape", shape, "Rows and columns of the result; the input's if not given")
       .length({2})
@@ -154,13 +173,19 @@ StagePtr warp(StagePtr input, const WarpOptions& options) {
   }
 
   const VoxelSize spacing = spacing_after(matrices, layout.voxel_size_um);
+  // Matrices that differ bring the frames to one place, which is taken to be where they were.
+  const Point first_pixel = matrices.size() == 1 ? matrices[0](Point{}) : Point{};
   const auto matrix_of = [matrices = std::move(matrices), strides](Queue&, const Shape& index, const Array&) {
     int64_t frame = 0;
     for (size_t axis = 0; axis < index.size(); ++axis) frame += index[axis] * strides[axis];
     return matrices[matrices.size() == 1 ? 0 : frame];
   };
-  StagePtr warped = warp_each(std::move(input), {matrix_of}, options.sampling, options.shape);
-  return spacing == layout.voxel_size_um ? warped : relabel(std::move(warped), layout.axes, spacing);
+  const auto build = [&](StagePtr frames) {
+    return warp_each(std::move(frames), {matrix_of}, options.sampling, options.shape);
+  };
+  const bool is_one_matrix = count <= 9 && (!layout.scan || layout.ndim() > 2);
+  const StagePtr warped = is_one_matrix ? with_references(std::move(input), build) : build(std::move(input));
+  return relabel(warped, calibrated(warped->layout(), spacing, first_pixel));
 }
 
 Image warp(const Image& image, const WarpOptions& options, const Execution& execution) {

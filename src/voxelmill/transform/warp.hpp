@@ -37,9 +37,13 @@ struct WarpOptions {
 
 /// result(p) = input(M p) on (x, y, 1), frame by frame, in the input's type. Positions are exact to 1e-5 pixels. A
 /// projective matrix fills wherever M p has not the sign, in its last element, that it has at the result's centre.
-/// The voxel size follows an affine matrix that scales; it is dropped if there is no one answer.
+/// The voxel size follows an affine matrix that scales; it is dropped if there is no one answer. Under one matrix, the
+/// origin is where the first pixel came from.
 StagePtr warp(StagePtr input, const WarpOptions& options);
 Image warp(const Image& image, const WarpOptions& options, const Execution& execution = {});
+
+/// For a result whose first pixel lies at this place of the input. Call it before changing the voxel size.
+void move_origin(Metadata& metadata, Point first_pixel);
 
 /// Where warp_each gets its matrices.
 struct FrameMatrices {

@@ -41,7 +41,7 @@ def reference(image, matrix, kind, shape=None, fill=0):
 @pytest.mark.parametrize("matrix", [TILT, TURN, PERSPECTIVE], ids=["tilt", "turn", "perspective"])
 def test_against_scipy(device, kind, matrix):
     image = noise((75, 133))
-    result = vm.warp(image, matrix, kind, fill=-1, shape=(70, 141), device=device)
+    result = vm.warp(image, matrix, interpolation=kind, fill=-1, shape=(70, 141), device=device)
     assert_close(result, reference(image, matrix, kind, (70, 141), -1), np.float32, 1e-5)
 
 
@@ -52,7 +52,7 @@ def test_any_turn_and_zoom(device, dtype, kind):
     for angle, scale in [(0.01, 1.001), (0.06, 0.96), (0.1, 1), (0.5, 0.4), (1.58, 1), (3.1, 1.3), (4, 3.3), (6, 4.5)]:
         c, s = scale * np.cos(angle), scale * np.sin(angle)
         matrix = np.array([[c, s, 85.123 - 80 * c - 35 * s], [-s, c, 75.321 + 80 * s - 35 * c], [0, 0, 1]])
-        result = vm.warp(image, matrix, kind, shape=(70, 165), device=device)
+        result = vm.warp(image, matrix, interpolation=kind, shape=(70, 165), device=device)
         assert_close(result, reference(image, matrix, kind, (70, 165)), dtype, 1e-5)
 
 
@@ -61,13 +61,15 @@ def test_any_turn_and_zoom(device, dtype, kind):
 def test_quarter_turns_are_exact(device, kind, turns):
     image = noise((90, 90))
     matrix = np.linalg.matrix_power([[0, -1, 89], [1, 0, 0], [0, 0, 1]], turns)
-    assert np.array_equal(vm.warp(image, matrix, kind, device=device), np.rot90(image, turns))
+    assert np.array_equal(vm.warp(image, matrix, interpolation=kind, device=device), np.rot90(image, turns))
 
 
 @pytest.mark.parametrize("dtype", NATIVE_TYPES)
 def test_each_native_type_saturates(device, dtype):
     image = noise((40, 67), dtype)
-    assert_close(vm.warp(image, TILT, "cubic", device=device), reference(image, TILT, "cubic"), dtype, 1e-5)
+    assert_close(
+        vm.warp(image, TILT, interpolation="cubic", device=device), reference(image, TILT, "cubic"), dtype, 1e-5
+    )
 
 
 @pytest.mark.small
@@ -75,7 +77,9 @@ def test_each_native_type_saturates(device, dtype):
 @pytest.mark.parametrize("shape", [(1, 1), (2, 3), (19, 37)])
 def test_the_identity_keeps_the_last_row(device, kind, shape):
     image = noise(shape)
-    assert_close(vm.warp(image, np.eye(3), kind, device=device), image, np.float32, 2e-6 * (kind == "spline"))
+    assert_close(
+        vm.warp(image, np.eye(3), interpolation=kind, device=device), image, np.float32, 2e-6 * (kind == "spline")
+    )
 
 
 def test_positions_stay_exact_in_a_wide_frame(device):

@@ -11,6 +11,7 @@
 #include "voxelmill/device/queue.hpp"
 #include "voxelmill/features/frame.hpp"
 #include "voxelmill/features/value_range.hpp"
+#include "voxelmill/resample/mean_frame.hpp"
 #include "voxelmill/stream/cast.hpp"
 #include "voxelmill/stream/evaluate.hpp"
 
@@ -18,19 +19,15 @@ namespace voxelmill {
 namespace {
 
 /// The mean of an image's frames on the host, or `absent` everywhere if there is no image.
-std::vector<float> mean_frame(Queue& queue, const Image& image, const Shape& shape, std::string_view name,
-                              float absent) {
-  std::vector<float> mean(element_count(shape), image.data ? 0 : absent);
-  if (!image.data) return mean;
-  const StagePtr stage = cast(without_color(stage_of(image)), DType::kF32);
-  const Shape& all = stage->layout().shape;
+std::vector<float> mean_or(float absent, const LazyImage& image, const Shape& shape, std::string_view name) {
+  std::vector<float> mean(element_count(shape), absent);
+  if (!image) return mean;
+  StagePtr frames = without_color(stage_of_lazy(image));
+  const Shape all = frames->layout().shape;
   require(all.size() >= 2 && Shape(all.end() - 2, all.end()) == shape && element_count(all) > 0,
           "{} has shape {}; it must be one or more frames of {}", name, to_text(all), to_text(shape));
-  const Array frames = queue.to_host(evaluate(stage, {.device = "cpu"}).data).reshape({-1, std::ssize(mean)});
-  for (int64_t i = 0; i < frames.shape(0); ++i) {
-    const float* values = frames[i].data<float>();
-    for (size_t p = 0; p < mean.size(); ++p) mean[p] += values[p] / static_cast<float>(frames.shape(0));
-  }
+  while (frames->layout().ndim() > 2) frames = stage_of(mean_frame(frames));
+  evaluate(cast(frames, DType::kF32), {.device = "cpu", .out = Array::borrow(mean.data(), shape)});
   return mean;
 }
 
@@ -65,14 +62,15 @@ Array halved(Queue& queue, const Array& frame) {
 
 }  // namespace
 
-Correction::Correction(Queue& queue, const Shape& shape, const Image& flat, const Image& dark, const Image& mask) {
-  if (!flat.data && !dark.data && !mask.data) return;
-  const std::vector<float> offset = mean_frame(queue, dark, shape, "dark", 0);
-  std::vector<float> gain = mean_frame(queue, flat, shape, "flat", 1);
+Correction::Correction(Queue& queue, const Shape& shape, const LazyImage& flat, const LazyImage& dark,
+                       const Image& mask) {
+  if (!flat && !dark && !mask.data) return;
+  const std::vector<float> offset = mean_or(0, dark, shape, "dark");
+  std::vector<float> gain = mean_or(1, flat, shape, "flat");
   const Array allowed = queue.to_host(frame_mask(queue, mask.data, shape));
   int64_t usable = 0;
   for (size_t p = 0; p < gain.size(); ++p) {
-    const float span = flat.data ? gain[p] - offset[p] : 1;
+    const float span = flat ? gain[p] - offset[p] : 1;
     const bool good = span > 0 && std::isfinite(span) && (!allowed || allowed.data<uint8_t>()[p] != 0);
     gain[p] = good ? 1 / span : NAN;
     usable += good ? 1 : 0;

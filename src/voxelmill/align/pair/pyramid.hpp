@@ -16,7 +16,7 @@ class Correction {
   Correction() = default;
   /// Any of the three may be none; a stack of flats or darks is averaged. A pixel is unusable where the mask is 0 or
   /// the flat is no brighter than the dark.
-  Correction(Queue& queue, const Shape& shape, const Image& flat, const Image& dark, const Image& mask);
+  Correction(Queue& queue, const Shape& shape, const LazyImage& flat, const LazyImage& dark, const Image& mask);
 
   /// Undoes a float32 pattern on the queue's device, by dividing or by subtracting.
   Correction(Queue& queue, const Array& pattern, bool is_gain);

@@ -20,12 +20,13 @@ void RegisterOptions::describe(OptionList& list) {
   list.add("max_uncertainty_px", max_uncertainty_px, "Flag a frame whose corners are less certain than this").above(0);
 }
 
-Registration register_frames(const Image& reference, const Image& moving, const RegisterOptions& options,
+Registration register_frames(const LazyImage& reference, const LazyImage& moving, const RegisterOptions& options,
                              const Execution& execution) {
   const Job job(execution);
   check_options(options);
   const StagePtr still = single_frame(reference, "reference"), moved = single_frame(moving, "moving");
-  Queue& queue = queue_for_frames(*(moving.data.on_host() ? still : moved), 2 * kRegisterSecondsPerPixel, execution);
+  Queue& queue =
+      queue_for_frames(*(moved->origin().holder() == nullptr ? still : moved), 2 * kRegisterSecondsPerPixel, execution);
   const Correction correction(queue, still->layout().shape, options.flat, options.dark, options.mask);
   const Reference prepared(queue, correction.apply(queue, fetch_frame(queue, *still, execution)), options);
   return prepared.find(queue, correction.apply(queue, fetch_frame(queue, *moved, execution)));

@@ -14,8 +14,8 @@ class OptionList;
 struct RegisterOptions {
   Model model = Model::kAffine;
   /// These three are used for estimating only, and are fixed to the detector: they apply to every frame alike.
-  Image flat;
-  Image dark;
+  LazyImage flat;
+  LazyImage dark;
   Image mask;
   Shape region;
   bool refine = true;
@@ -46,7 +46,7 @@ struct Registration {
 ///
 /// SIFT matches propose a transform, or cross-correlation where they are too few; it is then refined on the pixels.
 /// A frame that is blank, unrelated or too vague gives a result that is not ok, with the identity, and no exception.
-Registration register_frames(const Image& reference, const Image& moving, const RegisterOptions& options = {},
+Registration register_frames(const LazyImage& reference, const LazyImage& moving, const RegisterOptions& options = {},
                              const Execution& execution = {});
 
 }  // namespace voxelmill

@@ -29,14 +29,16 @@ def assert_found(found, true, limit, shape=STILL.shape):
 
 @pytest.mark.parametrize("model", MOTIONS)
 def test_each_model_under_another_brightness(device, model):
-    found = vm.register(STILL, 300 * view(SCENE, MOTIONS[model]) - 40, model, device=device)
+    found = vm.register(STILL, 300 * view(SCENE, MOTIONS[model]) - 40, model=model, device=device)
     assert_found(found, MOTIONS[model], 0.02)
     assert (found.method, found.inliers > 50, found.residual_px < 0.05) == ("sift+pixels", True, True)
 
 
 def test_a_model_stays_exactly_itself(device):
-    assert np.array_equal(vm.register(STILL, SHIFTED, "shift", device=device).matrix[:, :2], np.eye(3)[:, :2])
-    assert np.linalg.det(vm.register(STILL, SHIFTED, "rigid", device=device).matrix) == pytest.approx(1, abs=1e-12)
+    assert np.array_equal(vm.register(STILL, SHIFTED, model="shift", device=device).matrix[:, :2], np.eye(3)[:, :2])
+    assert np.linalg.det(vm.register(STILL, SHIFTED, model="rigid", device=device).matrix) == pytest.approx(
+        1, abs=1e-12
+    )
 
 
 def test_without_refinement(device):
@@ -48,7 +50,7 @@ def test_without_refinement(device):
 @pytest.mark.parametrize("degrees", [4, 130])
 def test_correlation_takes_over_at_low_dose(device, degrees):
     true = motion(5.5, -8.2, degrees)
-    found = vm.register(counts(STILL, 4, 1), counts(view(SCENE, true), 4, 2), "rigid", device=device)
+    found = vm.register(counts(STILL, 4, 1), counts(view(SCENE, true), 4, 2), model="rigid", device=device)
     assert found.method == "correlation+pixels"
     assert_found(found, true, 1)
 
@@ -77,8 +79,8 @@ def test_flat_dark_mask_and_region(device):
     # Two thirds of the frame stand still, and would win.
     moving_part = np.indices(STILL.shape)[1] > 125
     mixed = np.where(moving_part, SHIFTED, STILL)
-    assert_found(vm.register(STILL, mixed, "shift", mask=moving_part, device=device), SHIFT, 0.01)
-    assert_found(vm.register(STILL, mixed, "shift", region=(127, 10, 60, 140), device=device), SHIFT, 0.01)
+    assert_found(vm.register(STILL, mixed, model="shift", mask=moving_part, device=device), SHIFT, 0.01)
+    assert_found(vm.register(STILL, mixed, model="shift", region=(127, 10, 60, 140), device=device), SHIFT, 0.01)
 
 
 def test_shading_and_a_changed_patch_do_not_pull(device):
@@ -90,13 +92,13 @@ def test_shading_and_a_changed_patch_do_not_pull(device):
 def test_smooth_blobs(device):
     rows, columns = np.indices((128, 128))
     blobs = sum(np.exp(-((columns - x) ** 2 + (rows - y) ** 2) / 200) for x, y in ((40, 50), (85, 70), (60, 95)))
-    found = vm.register(blobs, ndimage.shift(blobs, (3, 5), mode="nearest"), "shift", device=device)
+    found = vm.register(blobs, ndimage.shift(blobs, (3, 5), mode="nearest"), model="shift", device=device)
     assert_found(found, motion(5, 3), 0.02)
 
 
 def test_a_smaller_frame_and_a_half_turn(device):
     assert_found(vm.register(STILL, STILL[30:130, 41:160], device=device), motion(-41, -30), 0.01)
-    assert_found(vm.register(STILL, STILL[::-1, ::-1], "rigid", device=device), motion(degrees=180), 0.005)
+    assert_found(vm.register(STILL, STILL[::-1, ::-1], model="rigid", device=device), motion(degrees=180), 0.005)
 
 
 def one_bright_pixel():
@@ -133,12 +135,12 @@ def test_a_blank_reference_is_named(device):
 def test_stripes_do_not_fix_a_shift(device, dose):
     stripes = np.broadcast_to(SCENE[0], (160, 330))
     assert not vm.register(
-        counts(stripes[:, :192], dose, 0), counts(stripes[:, 5:197], dose, 1), "shift", device=device
+        counts(stripes[:, :192], dose, 0), counts(stripes[:, 5:197], dose, 1), model="shift", device=device
     ).ok
 
 
 def test_too_simple_a_model_is_named(device):
-    assert "affine" in vm.register(STILL, view(SCENE, MOTIONS["rigid"]), "shift", device=device).reason
+    assert "affine" in vm.register(STILL, view(SCENE, MOTIONS["rigid"]), model="shift", device=device).reason
 
 
 def test_the_same_answer_twice(device):

@@ -14,8 +14,9 @@ namespace voxelmill {
 
 void AlignOptions::describe(OptionList& list) {
   registration.describe(list);
-  list.add("reference", reference,
-           "What to align to: first, previous, mean (an iterated template), a frame's index, or an image file");
+  list.add("reference", reference, reference_frame, {"first", "previous", "mean"},
+           "What to align to: first, previous, mean (an iterated template), a frame's index, or an image")
+      .like_input();
   list.add("axis", axis, "The letter of the axis to align along; T, or else the first, if not given");
   list.add("channel", channel, "Estimate on this channel, counted from 0; on all together if not given").at_least(0);
   list.add("projection", projection, {"mean", "max"}, "How planes and channels are merged for estimating");
@@ -59,9 +60,8 @@ AlignedStack align(const StagePtr& input, const AlignOptions& options, const Exe
   matrices.set_up = [tracker](Queue& queue, const Execution& inner) {
     tracker->prepare(queue, inner);
     // Data that need not move is warped in one piece, so its frames are measured side by side first.
-    const Stage& origin = tracker->series().stage().origin();
-    const bool at_hand =
-        queue.on_cpu() ? dynamic_cast<const Source*>(&origin) == nullptr : origin.holder() == &queue.device();
+    const Stage& frames = tracker->series().stage();
+    const bool at_hand = queue.on_cpu() ? !frames.reads_storage() : frames.origin().holder() == &queue.device();
     if (at_hand) tracker->measure_all(inner);
   };
   matrices.matrix_of = [tracker](Queue& queue, const Shape& index, const Array& frame) {
@@ -90,7 +90,10 @@ StagePtr apply_alignment(StagePtr input, const Alignment& alignment, const Sampl
   const auto matrix_of = [alignment, axis](Queue&, const Shape& index, const Array&) {
     return alignment.matrix(axis < 0 ? 0 : index[axis]);
   };
-  return warp_each(std::move(input), {matrix_of}, sampling, alignment.canvas_shape);
+  const StagePtr warped = warp_each(std::move(input), {matrix_of}, sampling, alignment.canvas_shape);
+  Metadata metadata = warped->layout();
+  move_origin(metadata, alignment.origin);
+  return relabel(warped, std::move(metadata));
 }
 
 }  // namespace voxelmill

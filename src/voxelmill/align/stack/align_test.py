@@ -20,7 +20,7 @@ def worst_error(found, motions=MOTIONS):
     ids=["first", "index", "previous", "mean", "image"],
 )
 def test_each_kind_of_reference(device, reference, index):
-    aligned, found = vm.align(STACK, "rigid", reference, device=device)
+    aligned, found = vm.align(STACK, model="rigid", reference=reference, device=device)
     assert worst_error(found, [matrix @ np.linalg.inv(MOTIONS[index]) for matrix in MOTIONS]) < 0.02
     assert np.abs(aligned - STACK[index])[MIDDLE].max() < 0.01
 
@@ -28,7 +28,7 @@ def test_each_kind_of_reference(device, reference, index):
 @pytest.mark.small
 def test_the_smallest_stack(device):
     frames = np.array([[SCENE[:22, :22]] * 2, [SCENE[:22, :22]] * 2])
-    aligned, found = vm.align(frames, "shift", dark=np.zeros((22, 22)), device=device)
+    aligned, found = vm.align(frames, model="shift", dark=np.zeros((22, 22)), device=device)
     assert np.abs(aligned - frames).max() < 1e-3
     assert found[0].method == "reference"
 
@@ -38,11 +38,11 @@ def test_a_bad_frame_takes_its_neighbours_transform(device, reference):
     stack = STACK.copy()
     stack[2], stack[5] = 0, texture(stack.shape[1:], seed=5)
     with pytest.warns(vm.VoxelmillWarning, match="2 of 6 frames .*: 2, 5"):
-        _, found = vm.align(stack, "rigid", reference, device=device)
+        _, found = vm.align(stack, model="rigid", reference=reference, device=device)
     assert [frame.method == "neighbours" for frame in found] == [not frame.ok for frame in found] == [0, 0, 1, 0, 0, 1]
     assert worst_error(found, [*MOTIONS[:5], MOTIONS[4]]) < 0.03
     with pytest.raises(vm.ResultError, match=r"frame [25]"):
-        vm.align(stack, "rigid", reference, strict=True, device=device)
+        vm.align(stack, model="rigid", reference=reference, strict=True, device=device)
 
 
 def test_a_blank_first_frame_is_passed_over():
@@ -53,7 +53,7 @@ def test_a_blank_first_frame_is_passed_over():
 
 def test_a_jump_in_counts_of_100_to_130(device):
     clean = 100 + 30 * np.array([view(SCENE, motion(dx)) for dx in (0, 0, 5, 5)])
-    aligned, found = vm.align(np.random.default_rng(0).poisson(clean).astype(np.uint16), "shift", device=device)
+    aligned, found = vm.align(np.random.default_rng(0).poisson(clean).astype(np.uint16), model="shift", device=device)
     assert [frame.matrix[0, 2] for frame in found] == pytest.approx([0, 0, 5, 5], abs=0.5)
     assert aligned.dtype == np.uint16
 
@@ -63,8 +63,8 @@ def test_a_fixed_pattern_does_not_pin_the_answer(device, offset):
     rng, motions = np.random.default_rng(0), [motion(1.9 * i, 6 * np.sin(i)) for i in range(10)]
     pattern = 1 + 0.05 * rng.normal(size=STACK.shape[1:]) + 0.8 * (texture(STACK.shape[1:], seed=3, finest=0.8) - 0.5)
     stack = np.array([rng.poisson(2000 * pattern * (1 + 0.3 * view(SCENE, m))) + offset for m in motions], np.float32)
-    assert worst_error(vm.align(stack, "shift", device=device)[1], motions) < 0.5
-    assert worst_error(vm.align(stack, "shift", fixed_pattern=False, device=device)[1], motions) > 5
+    assert worst_error(vm.align(stack, model="shift", device=device)[1], motions) < 0.5
+    assert worst_error(vm.align(stack, model="shift", fixed_pattern=False, device=device)[1], motions) > 5
 
 
 def test_a_sharp_still_scene_is_no_pattern(device):
@@ -77,10 +77,12 @@ def test_tzcyx_is_estimated_once_for_all(device, options):
     data = STACK[:3, None, None] * np.float32([[0.1, 1], [0.2, 2]])[None, :, :, None, None]
     if "channel" in options:
         data[:, :, 0] = 50 * STACK[0]
-    aligned, found = vm.align(vm.Image(data, "TZCYX", {"X": 0.2}), "rigid", device=device, **options)
+    aligned, found = vm.align(vm.Image(data, "TZCYX", {"X": 0.2}), model="rigid", device=device, **options)
     assert (aligned.axes, aligned.voxel_size_um, found.axis) == ("TZCYX", {"X": 0.2}, "T")
     assert worst_error(found, MOTIONS[:3]) < 0.02
-    assert np.array_equal(aligned.data[2, 1, 0], vm.warp(data[2, 1, 0], found[2].matrix, "cubic", device=device))
+    assert np.array_equal(
+        aligned.data[2, 1, 0], vm.warp(data[2, 1, 0], found[2].matrix, interpolation="cubic", device=device)
+    )
 
 
 def test_colour(device):
@@ -109,7 +111,7 @@ def test_streamed_equals_whole(device):
 
 def test_a_large_frame_fits_a_modest_budget():
     frame = np.kron(texture((454, 682)), np.ones((8, 8), np.float32))
-    _, found = vm.align(np.array([frame, np.roll(frame, 16, 1)]), "shift", memory="1G", device="cpu")
+    _, found = vm.align(np.array([frame, np.roll(frame, 16, 1)]), model="shift", memory="1G", device="cpu")
     assert frame.shape == (3632, 5456)
     assert found[1].matrix[:2, 2] == pytest.approx([16, 0], abs=0.01)
 

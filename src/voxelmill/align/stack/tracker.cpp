@@ -68,7 +68,7 @@ void Tracker::prepare(Queue& queue, const Execution& execution) {
   series_.stage().prepare(queue, execution);
   const RegisterOptions& options = options_.registration;
   correction_ = Correction(queue, series_.frame_shape(), options.flat, options.dark, options.mask);
-  if (options_.fixed_pattern.value_or(!options.flat.data)) {
+  if (options_.fixed_pattern.value_or(!options.flat)) {
     if (auto found = find_fixed_pattern(queue, series_, correction_, options, options_.fixed_pattern.has_value()))
       pattern_ = *std::move(found);
   }

@@ -14,6 +14,7 @@
 #include "voxelmill/filter/bilateral/noise.hpp"
 #include "voxelmill/filter/window/tile.hpp"
 #include "voxelmill/stream/evaluate.hpp"
+#include "voxelmill/stream/references.hpp"
 #include "voxelmill/stream/window.hpp"
 
 namespace voxelmill {
@@ -105,19 +106,7 @@ void filter_on_cpu(const Array& in, const Array& out, const BilateralWindow& win
   });
 }
 
-}  // namespace
-
-void BilateralOptions::describe(OptionList& list) {
-  list.add("radius", radius, "Half the width of the square window, in pixels").at_least(1).at_most(64);
-  list.add("sigma_space", sigma_space, "Falloff with distance, in pixels; half the radius if not given, and at least 1")
-      .above(0);
-  list.add("sigma_range", sigma_range, "Falloff with difference in value; 2.5 times the image's noise if not given")
-      .above(0);
-  list.add("volume", volume, "Filter in 3D, across planes too");
-}
-
-StagePtr bilateral(StagePtr input, const BilateralOptions& options) {
-  check_options(options);
+StagePtr filtered(StagePtr input, const BilateralOptions& options) {
   const Layout& layout = input->layout();
   const int64_t samples = layout.has_color() ? layout.shape[layout.axis('S')] : 1;
   require(samples <= 4, "bilateral takes at most 4 colour samples, but the image has shape {} and axes '{}'",
@@ -144,6 +133,23 @@ StagePtr bilateral(StagePtr input, const BilateralOptions& options) {
                    : filter_on_gpu(queue, in.reshape(shape), out.reshape(shape), *window);
   };
   return apply_filter(std::move(input), std::move(filter));
+}
+
+}  // namespace
+
+void BilateralOptions::describe(OptionList& list) {
+  list.add("radius", radius, "Half the width of the square window, in pixels").at_least(1).at_most(64);
+  list.add("sigma_space", sigma_space, "Falloff with distance, in pixels; half the radius if not given, and at least 1")
+      .above(0);
+  list.add("sigma_range", sigma_range, "Falloff with difference in value; 2.5 times the image's noise if not given")
+      .above(0);
+  list.add("volume", volume, "Filter in 3D, across planes too");
+}
+
+StagePtr bilateral(StagePtr input, const BilateralOptions& options) {
+  check_options(options);
+  return with_references(std::move(input), options.volume,
+                         [&](StagePtr frames) { return filtered(std::move(frames), options); });
 }
 
 Image bilateral(const Image& image, const BilateralOptions& options, const Execution& execution) {

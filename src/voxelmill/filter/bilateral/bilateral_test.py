@@ -22,7 +22,9 @@ def reference(image, radius, sigma_space, sigma_range):
 
 def check(image, radius, sigma_range, device, **options):
     sigma_space = max(1, radius / 2)
-    result = vm.bilateral(image, radius, sigma_space, sigma_range, device=device, **options)
+    result = vm.bilateral(
+        image, radius=radius, sigma_space=sigma_space, sigma_range=sigma_range, device=device, **options
+    )
     exact = reference(image if options.get("color") else image[..., None], radius, sigma_space, sigma_range)
     assert_close(result, exact.reshape(image.shape), image.dtype, 1e-5)
 
@@ -44,7 +46,9 @@ def test_frames_keep_to_themselves(device, radius):
     stack = noise((5, 23, 150))
     stack[1], stack[3, 11, 149] = np.nan, np.nan
     exact = np.array([reference(frame[..., None], radius, 3, 0.2)[..., 0] for frame in stack])
-    np.testing.assert_allclose(vm.bilateral(stack, radius, 3, 0.2, device=device), exact, rtol=0, atol=1e-5)
+    np.testing.assert_allclose(
+        vm.bilateral(stack, radius=radius, sigma_space=3, sigma_range=0.2, device=device), exact, rtol=0, atol=1e-5
+    )
 
 
 @pytest.mark.parametrize("fill", [1e30, -9.97e36, np.finfo(np.float32).max])
@@ -52,7 +56,14 @@ def test_frames_keep_to_themselves(device, radius):
 def test_a_huge_fill_value_leaves_its_neighbours_alone(device, fill, radius, samples):
     image = noise((9, 140, samples))
     image[4, 20], image[:3, 70:90] = fill, fill
-    result = vm.bilateral(image if samples > 1 else image[..., 0], radius, 2, 0.2, color=samples > 1, device=device)
+    result = vm.bilateral(
+        image if samples > 1 else image[..., 0],
+        radius=radius,
+        sigma_space=2,
+        sigma_range=0.2,
+        color=samples > 1,
+        device=device,
+    )
     exact = reference(image, radius, 2, 0.2)
     if device != "cpu" and (radius, samples) == (2, 1) and fill > 1e38:  # It overflows once scaled.
         exact = reference(np.where(image == fill, np.nan, image), radius, 2, 0.2)
@@ -63,7 +74,7 @@ def test_a_huge_fill_value_leaves_its_neighbours_alone(device, fill, radius, sam
 def test_infinity_spreads_as_nan_does(device, radius):
     stack = np.stack([noise((9, 140))] * 3)
     stack[:, 4, 20] = np.nan, np.inf, -np.inf
-    result = vm.bilateral(stack, radius, 2, 0.2, device=device)
+    result = vm.bilateral(stack, radius=radius, sigma_space=2, sigma_range=0.2, device=device)
     np.testing.assert_array_equal(result[1:], result[[0, 0]])
 
 
@@ -72,7 +83,9 @@ def test_infinity_spreads_as_nan_does(device, radius):
 def test_every_partner_counts_under_a_flat_window(device, radius, width):
     image = noise((radius + 3, width))
     exact = reference(image[..., None], radius, 1000, 0.5)[..., 0]
-    assert_close(vm.bilateral(image, radius, 1000, 0.5, device=device), exact, np.float32, 1e-5)
+    assert_close(
+        vm.bilateral(image, radius=radius, sigma_space=1000, sigma_range=0.5, device=device), exact, np.float32, 1e-5
+    )
 
 
 def test_the_largest_radius(device):
@@ -98,16 +111,18 @@ def test_a_volume(device):
 def test_known_answer_and_exact_constants(device):
     lone = np.zeros((5, 5), np.float32)
     lone[2, 2] = 50
-    assert vm.bilateral(lone, 1, 1, 50, device=device)[2, 2] == pytest.approx(14.8631, abs=1e-4)
+    assert vm.bilateral(lone, radius=1, sigma_space=1, sigma_range=50, device=device)[2, 2] == pytest.approx(
+        14.8631, abs=1e-4
+    )
     constant = np.full((9, 40), 0.3, np.float32)
-    assert np.array_equal(vm.bilateral(constant, 5, device=device), constant)
+    assert np.array_equal(vm.bilateral(constant, radius=5, device=device), constant)
 
 
 @pytest.mark.parametrize("radius", [2, 15])
 @pytest.mark.parametrize("narrow", ["sigma_range", "sigma_space"])
 def test_a_narrow_falloff_changes_nothing(device, radius, narrow):
     image = noise((9, 40), np.uint16)
-    assert np.array_equal(vm.bilateral(image, radius, **{narrow: 1e-30}, device=device), image)
+    assert np.array_equal(vm.bilateral(image, radius=radius, **{narrow: 1e-30}, device=device), image)
 
 
 @pytest.mark.parametrize("scale", [1e-3, 1, 1000])
@@ -123,13 +138,18 @@ def test_defaults_remove_noise_and_keep_an_edge(device, scale):
 @pytest.mark.parametrize("corner", [(0, 1), (3, 2), (8, 7)])
 def test_a_pixel_is_the_same_wherever_it_lies(device, corner):
     image, part = noise((60, 700)), np.s_[corner[0] :, corner[1] :]
-    whole, cropped = (vm.bilateral(pixels, 5, 2.5, 0.2, device=device) for pixels in (image, image[part]))
+    whole, cropped = (
+        vm.bilateral(pixels, radius=5, sigma_space=2.5, sigma_range=0.2, device=device)
+        for pixels in (image, image[part])
+    )
     assert np.array_equal(whole[part][5:, 5:], cropped[5:, 5:])
 
 
 def test_tiled_equals_whole(device):
     image = noise((2, 150, 600))
-    assert np.array_equal(vm.bilateral(image, 5, device=device, memory="150K"), vm.bilateral(image, 5, device=device))
+    assert np.array_equal(
+        vm.bilateral(image, radius=5, device=device, memory="150K"), vm.bilateral(image, radius=5, device=device)
+    )
 
 
 @pytest.mark.parametrize("options", [{"radius": 65}, {"radius": 1.5}, {"sigma_space": 0}, {"sigma_range": np.inf}])

@@ -36,29 +36,14 @@ class FlushToZero {
 constexpr float kFalloffTerms[] = {3.8909391F, 17.970187F, 51.616934F, 74.478492F};
 constexpr float kFalloffPeak = kFalloffTerms[3];
 
-struct SplitExponent {
-  Floats all, rest;
-};
-
-// AVX-512 has one instruction for x - floor(x), and one to multiply by 2^floor(x).
-HWY_INLINE SplitExponent split_exponent(Floats x) {
-  return {x, Floats{_mm512_reduce_ps(x.raw, _MM_FROUND_TO_NEG_INF | _MM_FROUND_NO_EXC)}};
-}
-
-/// On Zen 4 those two instructions keep the adders busy, so here the highest term is multiplied after all.
-HWY_INLINE Floats power_of(const SplitExponent& x) {
-  Floats power = splat(1);
-  HWY_UNROLL(4)
-  for (const float term : kFalloffTerms) power = hn::MulAdd(x.rest, power, splat(term));
-  return Floats{_mm512_scalef_ps(power.raw, x.all.raw)};
-}
-
+/// AVX-512 has one instruction for x - floor(x), and one to multiply by 2^floor(x).
 /// The steps depend on each other, so several vectors at once run much faster than one after another.
 template <int kCount>
 HWY_INLINE void fall_off(Floats (&x)[kCount]) {
   Floats rest[kCount], power[kCount];
   HWY_UNROLL(8)
-  for (int k = 0; k < kCount; ++k) rest[k] = split_exponent(x[k]).rest;
+  for (int k = 0; k < kCount; ++k)
+    rest[k] = Floats{_mm512_reduce_ps(x[k].raw, _MM_FROUND_TO_NEG_INF | _MM_FROUND_NO_EXC)};
   HWY_UNROLL(4)
   for (int term = 0; term < 4; ++term) {
     const Floats next = splat(kFalloffTerms[term]);

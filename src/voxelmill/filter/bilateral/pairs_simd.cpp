@@ -12,7 +12,6 @@
 
 #include "voxelmill/device/cpu/transpose-inl.hpp"
 #include "voxelmill/device/cpu/vector-inl.hpp"
-#include "voxelmill/filter/bilateral/bilateral_pipeline-inl.hpp"
 #include "voxelmill/filter/bilateral/cells-inl.hpp"
 #include "voxelmill/filter/bilateral/falloff-inl.hpp"
 
@@ -85,7 +84,7 @@ void bilateral_block_loop(const Array& in, const Array& out, const BilateralWind
     windows.next_in = in.data() + offset(loaded) + left * size;
     windows.next_out = out.data() + offset(y) + left * size;
     weigh_cells<true>(windows, -margin, 0);
-    weigh_stretch(windows);
+    weigh_cells<false>(windows, 0, stretch);
     weigh_cells<true>(windows, stretch, stretch + margin);
     if (y < block.start[1]) continue;
 

@@ -34,7 +34,7 @@ def test_extremes_of_long_windows(device, radius, volume):
     peaks[noise(peaks.shape, seed=1) > 6 / peaks.size] = 0
     peaks.flat[[1, -2]] = 9
     expected = ndimage.maximum_filter(peaks, 2 * radius + 1, mode="nearest")
-    assert np.array_equal(vm.dilate(peaks, radius, volume, device=device), expected)
+    assert np.array_equal(vm.dilate(peaks, radius=radius, volume=volume, device=device), expected)
 
 
 @pytest.mark.parametrize("radius", [2, 3, 7, 12])
@@ -42,7 +42,7 @@ def test_extremes_of_long_windows(device, radius, volume):
 def test_eroding_a_stack_keeps_its_frames_apart(device, radius, height):
     stack, side = noise((3, height, 301), np.uint16), 2 * radius + 1
     expected = ndimage.minimum_filter(stack, (1, side, side), mode="nearest")
-    assert np.array_equal(vm.erode(stack, radius, device=device), expected)
+    assert np.array_equal(vm.erode(stack, radius=radius, device=device), expected)
 
 
 @pytest.mark.parametrize("radius", [1, 3])
@@ -91,13 +91,13 @@ def test_small_stacks_and_volumes(device, name, volume):
 def test_medians_of_large_windows(device, radius, volume, dtype):
     stack, side = noise((5, 9, 261) if radius < 9 else (1, 30, 37), dtype) - dtype(0.5), 2 * radius + 1
     expected = ndimage.median_filter(stack, (side if volume else 1, side, side), mode="nearest")
-    assert np.array_equal(vm.median(stack, radius, volume, device=device), expected)
+    assert np.array_equal(vm.median(stack, radius=radius, volume=volume, device=device), expected)
 
 
 @pytest.mark.small
 def test_a_median_whose_window_exceeds_the_frame(device):
     image = noise((3, 5), np.uint8)
-    assert np.array_equal(vm.median(image, 6, device=device), ndimage.median_filter(image, 13, mode="nearest"))
+    assert np.array_equal(vm.median(image, radius=6, device=device), ndimage.median_filter(image, 13, mode="nearest"))
 
 
 @pytest.mark.parametrize("radius", [1, 2, 4, 6])
@@ -105,7 +105,7 @@ def test_nan_counts_as_high_in_a_median(device, radius):
     image = noise((20, 40))
     image[image < 0.1] = np.nan
     expected = ndimage.median_filter(np.where(np.isnan(image), np.inf, image), 2 * radius + 1, mode="nearest")
-    assert np.array_equal(vm.median(image, radius, device=device), expected)
+    assert np.array_equal(vm.median(image, radius=radius, device=device), expected)
 
 
 @pytest.mark.parametrize("window", [(3, 7), (3, 1, 5), (9, 31, 1)])
@@ -118,7 +118,7 @@ def test_any_mask_or_kernel(device, window):
     )
     for flip, reference in ((False, ndimage.correlate), (True, ndimage.convolve)):
         assert_close(
-            vm.convolve(volume, kernel, flip, device=device),
+            vm.convolve(volume, kernel, flip=flip, device=device),
             reference(volume.astype(float), full, mode="nearest"),
             np.float32,
         )
@@ -157,14 +157,14 @@ def test_a_square_erodes_exactly_its_own_pixels(device, radius, volume, shape):
     pits, side = np.where(noise(shape) < 8 / np.prod(shape), noise(shape, np.uint8), np.uint8(255)), 2 * radius + 1
     pits[0, 0, -1] = pits[-1, -1, 0] = 200
     expected = ndimage.minimum_filter(pits, (side if volume else 1, side, side), mode="nearest")
-    assert np.array_equal(vm.erode(pits, radius, volume, device=device), expected)
+    assert np.array_equal(vm.erode(pits, radius=radius, volume=volume, device=device), expected)
 
 
 @pytest.mark.parametrize("shape", [(2**16, 16, 48), (1, 2**21, 48)])
 def test_eroding_more_planes_or_rows_than_a_grid_has(kernel_device, shape):
     volume = np.ones(shape, np.uint8)
     volume[-1, -1, 7] = 0
-    result = vm.erode(vm.DeviceArray(volume, kernel_device), 1, volume=True).numpy()
+    result = vm.erode(vm.DeviceArray(volume, kernel_device), radius=1, volume=True).numpy()
     volume[-2:, -2:, 6:9] = 0
     assert np.array_equal(result, volume)
 
@@ -173,10 +173,12 @@ def test_eroding_more_planes_or_rows_than_a_grid_has(kernel_device, shape):
 def test_box_and_binomial(device, dtype):
     volume = noise((5, 19, 33), dtype)
     exact = volume.astype(float)
-    assert_close(vm.box(volume, 5, True, device=device), ndimage.uniform_filter(exact, 11, mode="nearest"), dtype)
+    assert_close(
+        vm.box(volume, radius=5, volume=True, device=device), ndimage.uniform_filter(exact, 11, mode="nearest"), dtype
+    )
     weights = np.array([1, 4, 6, 4, 1]) / 16
     assert_close(
-        vm.binomial(volume, 2, device=device),
+        vm.binomial(volume, radius=2, device=device),
         ndimage.correlate(exact, np.outer(weights, weights)[None], mode="nearest"),
         dtype,
     )

@@ -4,7 +4,11 @@
 #include <libdeflate.h>
 #include <lz4.h>
 #include <zstd.h>
+extern "C" {
+#include <lzf.h>
+}
 
+#include <boost/crc.hpp>
 #include <climits>
 #include <cstring>
 #include <memory>
@@ -51,26 +55,10 @@ int64_t unblosc(std::string_view in, char* out, int64_t room) {
   return std::max<int64_t>(blosc_decompress_ctx(in.data(), out, size, 1), kDamaged);
 }
 
-/// A control byte below 32 counts literals; any other gives the length and distance of a repeat.
 int64_t unlzf(std::string_view in, char* out, int64_t room) {
-  int64_t size = 0;
-  for (size_t at = 0; at < in.size();) {
-    const int control = static_cast<uint8_t>(in[at++]);
-    int length = control >> 5;
-    if (length == 0) {
-      length = control + 1;
-      if (at + length > in.size() || size + length > room) return kDamaged;
-      size += static_cast<int64_t>(in.copy(out + size, length, at));
-      at += length;
-      continue;
-    }
-    if (at + (length == 7 ? 2 : 1) > in.size()) return kDamaged;
-    if (length == 7) length += static_cast<uint8_t>(in[at++]);
-    const int distance = (control & 31) * 256 + static_cast<uint8_t>(in[at++]) + 1;
-    if (distance > size || size + length + 2 > room) return kDamaged;
-    for (const int64_t end = size + length + 2; size < end; ++size) out[size] = out[size - distance];
-  }
-  return size;
+  if (in.empty() || in.size() > UINT_MAX || room > UINT_MAX) return kDamaged;
+  const unsigned size = lzf_decompress(in.data(), in.size(), out, room);
+  return size == 0 ? kDamaged : int64_t{size};
 }
 
 template <int kWidth>
@@ -180,17 +168,7 @@ int64_t unlz4_blocks(std::string_view in, char* out, int64_t room) {
 }
 
 uint32_t crc32c(std::string_view bytes) {
-  static constexpr auto kTable = [] {
-    std::array<uint32_t, 256> table{};
-    for (uint32_t byte = 0; byte < 256; ++byte) {
-      table[byte] = byte;
-      for (int bit = 0; bit < 8; ++bit) table[byte] = (table[byte] >> 1) ^ ((table[byte] & 1U) * 0x82f63b78U);
-    }
-    return table;
-  }();
-  uint32_t sum = ~0U;
-  for (const char byte : bytes) sum = (sum >> 8) ^ kTable[(sum ^ static_cast<uint8_t>(byte)) & 255U];
-  return ~sum;
+  return boost::crc<32, 0x1edc6f41, ~0U, ~0U, true, true>(bytes.data(), bytes.size());
 }
 
 /// HDF5 sums big-endian words modulo 65535, and may write a sum of zero as 65535.

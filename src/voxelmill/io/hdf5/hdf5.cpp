@@ -11,7 +11,9 @@
 #include "voxelmill/io/hdf5/library.hpp"
 #include "voxelmill/io/hdf5/search.hpp"
 #include "voxelmill/io/header_fields.hpp"
+#include "voxelmill/io/metadata_json.hpp"
 #include "voxelmill/io/parts.hpp"
+#include "voxelmill/io/scan/scan_file.hpp"
 #include "voxelmill/stream/cast.hpp"
 #include "voxelmill/stream/evaluate.hpp"
 
@@ -56,6 +58,14 @@ std::vector<std::string> strings_of(const Id& holder) {
     H5free_memory(pointer);
   }
   return strings;
+}
+
+/// The flats or darks that we wrote beside a scan, or null.
+StagePtr own_references(const Hdf5File& file, const std::string& name, const Layout& views) {
+  if (std::ssize(file.shape(name).value_or(Shape())) != views.ndim()) return nullptr;
+  Stored frames = hdf5::open_dataset(hdf5::find(hdf5::open_file(file.path()), name), name + " in " + file.path());
+  frames.layout.axes = views.axes;
+  return stage_of(std::move(frames));
 }
 
 }  // namespace
@@ -178,6 +188,12 @@ Stored Hdf5File::stored(const std::string& name, bool salvage) const {
     const std::vector<double> own = file.number_attribute(parts[index], "voxel_size_um");
     for (size_t i = 0; i < own.size() && own.size() == letters.size() && letters == layout.axes; ++i)
       set_voxel_size(layout, letters[i], own[i]);
+    const std::string note = file.text_attribute(parts[index], "voxelmill_metadata");
+    read_metadata_note(note, file.path(), layout);
+    if (layout.scan) {
+      layout.scan->flats = own_references(file, "/scan/flats", layout);
+      layout.scan->darks = own_references(file, "/scan/darks", layout);
+    }
     return stored;
   };
   return parts.size() == 1 ? open_part(0, false) : joined_parts(names, open_part, salvage);
@@ -185,7 +201,7 @@ Stored Hdf5File::stored(const std::string& name, bool salvage) const {
 
 Format hdf5_format() {
   const auto open = [](const InputPtr& file, const ReadOptions& options) {
-    return Hdf5File(file->path()).stored(options.dataset.empty() ? "/" : options.dataset, options.salvage);
+    return open_with_scan(Hdf5File(file->path()), options.dataset.empty() ? "/" : options.dataset, options.salvage);
   };
   return {"HDF5", {".h5", ".hdf5", ".hdf", ".nxs", ".nx"}, is_hdf5, open, hdf5::create};
 }

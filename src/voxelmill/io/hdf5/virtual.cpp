@@ -87,7 +87,7 @@ std::string mapping_text(ssize_t (*get)(hid_t, size_t, char*, size_t), const Id&
   get(creation, index, text.data(), text.size() + 1);
   // %% is a percent sign, and %b the number of a block, of which the first must be there.
   for (size_t at = text.find('%'); at < text.size() - 1 && !text.empty(); at = text.find('%', at + 1)) {
-    text.replace(at, 2, text[at + 1] == 'b' ? "0" : "%");
+    text.replace(at, 2, 1, text[at + 1] == 'b' ? '0' : '%');
   }
   return text;
 }

@@ -6,6 +6,9 @@
 #include "voxelmill/io/bytes/raw.hpp"
 #include "voxelmill/io/hdf5/library.hpp"
 #include "voxelmill/io/header_fields.hpp"
+#include "voxelmill/io/metadata_json.hpp"
+#include "voxelmill/stream/evaluate.hpp"
+#include "voxelmill/stream/region.hpp"
 
 namespace voxelmill::hdf5 {
 namespace {
@@ -23,29 +26,11 @@ class Hdf5Sink : public Sink {
       : layout_(layout),
         codec_(options.compression == Compression::kZstd ? Codec::kZstd : Codec::kZlib),
         draft_(path, options.overwrite, is_compressed(layout, options) ? 0 : layout.bytes()) {
-    const Lock lock;
-    const Id access = file_access(), making(H5Pcreate(H5P_FILE_CREATE)), creation(H5Pcreate(H5P_DATASET_CREATE));
-    for (const hid_t properties : {hid_t{making}, hid_t{creation}}) H5Pset_obj_track_times(properties, false);
-    file_ = Id(H5Fcreate(draft_.draft_path().c_str(), H5F_ACC_TRUNC, making, access));
-    check(file_);
-    H5Pset_fill_time(creation, H5D_FILL_TIME_NEVER);
-    if (is_compressed(layout, options)) {
-      // One frame a chunk, or a band of a large one.
-      const int frame_axes = std::min(layout.ndim(), layout.axes.ends_with('S') ? 3 : 2);
-      const int64_t frame = element_count({layout.shape.end() - frame_axes, layout.shape.end()});
-      chunk_ = contiguous_tile(layout.shape, std::clamp<int64_t>(frame, 4096, kChunkBytes / size_of(layout.dtype)));
-      H5Pset_chunk(creation, layout.ndim(), sizes(chunk_).data());
-      H5Pset_shuffle(creation);
-      codec_ == Codec::kZstd ? H5Pset_filter(creation, kZstdFilter, H5Z_FLAG_OPTIONAL, 0, nullptr)
-                             : H5Pset_deflate(creation, 1);
-    } else {
-      H5Pset_alloc_time(creation, H5D_ALLOC_TIME_EARLY);
+    start_file(options);
+    if (layout.scan) {
+      write_references("flats", layout.scan->flats);
+      write_references("darks", layout.scan->darks);
     }
-    const Id type = type_of(layout.dtype), space(H5Screate_simple(layout.ndim(), sizes(layout.shape).data(), nullptr));
-    dataset_ = Id(H5Dcreate2(file_, "data", type, space, H5P_DEFAULT, creation, H5P_DEFAULT));
-    check(dataset_);
-    describe(options);
-    offset_ = static_cast<int64_t>(H5Dget_offset(dataset_));
     if (!chunk_.empty()) return;
     // The library truncated the file, so ext4 writes all of it out when the library closes it: best while it is empty.
     close();
@@ -74,6 +59,60 @@ class Hdf5Sink : public Sink {
   }
 
  private:
+  void start_file(const WriteOptions& options) {
+    const Layout& layout = layout_;
+    const Lock lock;
+    const Id access = file_access(), making(H5Pcreate(H5P_FILE_CREATE)), creation(H5Pcreate(H5P_DATASET_CREATE));
+    for (const hid_t properties : {hid_t{making}, hid_t{creation}}) H5Pset_obj_track_times(properties, false);
+    file_ = Id(H5Fcreate(draft_.draft_path().c_str(), H5F_ACC_TRUNC, making, access));
+    check(file_);
+    H5Pset_fill_time(creation, H5D_FILL_TIME_NEVER);
+    if (is_compressed(layout, options)) {
+      // One frame a chunk, or a band of a large one.
+      const int frame_axes = std::min(layout.ndim(), layout.axes.ends_with('S') ? 3 : 2);
+      const int64_t frame = element_count({layout.shape.end() - frame_axes, layout.shape.end()});
+      chunk_ = contiguous_tile(layout.shape, std::clamp<int64_t>(frame, 4096, kChunkBytes / size_of(layout.dtype)));
+      H5Pset_chunk(creation, layout.ndim(), sizes(chunk_).data());
+      H5Pset_shuffle(creation);
+      codec_ == Codec::kZstd ? H5Pset_filter(creation, kZstdFilter, H5Z_FLAG_OPTIONAL, 0, nullptr)
+                             : H5Pset_deflate(creation, 1);
+    } else {
+      H5Pset_alloc_time(creation, H5D_ALLOC_TIME_EARLY);
+    }
+    const Id type = type_of(layout.dtype), space(H5Screate_simple(layout.ndim(), sizes(layout.shape).data(), nullptr));
+    dataset_ = Id(H5Dcreate2(file_, "data", type, space, H5P_DEFAULT, creation, H5P_DEFAULT));
+    check(dataset_);
+    describe(options);
+    offset_ = static_cast<int64_t>(H5Dget_offset(dataset_));
+  }
+
+  /// The lock is not held while a frame is computed, since that may read HDF5 on other threads.
+  void write_references(const std::string& name, const StagePtr& frames) const {
+    if (!frames) return;
+    const Shape& shape = frames->layout().shape;
+    Id dataset;
+    {
+      const Lock lock;
+      const Id links(H5Pcreate(H5P_LINK_CREATE)), space(H5Screate_simple(layout_.ndim(), sizes(shape).data(), nullptr));
+      const Id creation(H5Pcreate(H5P_DATASET_CREATE));
+      H5Pset_obj_track_times(creation, false);
+      H5Pset_create_intermediate_group(links, 1);
+      dataset = Id(H5Dcreate2(file_, ("scan/" + name).c_str(), type_of(frames->layout().dtype), space, links, creation,
+                              H5P_DEFAULT));
+      check(dataset);
+    }
+    const TileGrid tiles(shape, contiguous_tile(shape, kChunkBytes));
+    for (int64_t index = 0; index < tiles.count(); ++index) {
+      const Box box = tiles[index];
+      const Array tile = evaluate(region(frames, box), {.device = "cpu"}).data;
+      const Lock lock;
+      const Id place(H5Dget_space(dataset)), own(H5Screate_simple(box.ndim(), sizes(box.size).data(), nullptr));
+      check(H5Sselect_hyperslab(place, H5S_SELECT_SET, sizes(box.start).data(), nullptr, sizes(box.size).data(),
+                                nullptr));
+      check(H5Dwrite(dataset, type_of(tile.dtype()), own, place, H5P_DEFAULT, tile.data()));
+    }
+  }
+
   void close() {
     const Lock lock;
     dataset_ = {};
@@ -98,6 +137,10 @@ class Hdf5Sink : public Sink {
       attach(file_, name, text, {}, &value);
     const int format = 1;
     attach(file_, "voxelmill_format", H5T_NATIVE_INT, {}, &format);
+    if (const std::string note = metadata_note(layout_, true); !note.empty()) {
+      const char* value = note.c_str();
+      attach(dataset_, "voxelmill_metadata", text, {}, static_cast<const void*>(&value));
+    }
     if (layout_.ndim() == 0) return;
     std::vector<std::string> labels;
     std::vector<const char*> pointers;

@@ -27,6 +27,7 @@ enum Word : uint8_t {
   kVersion = 27,
   kImodStamp = 38,
   kImodFlags = 39,
+  kOrigin = 49,
   kMapStamp = 52,
   kDeviation = 54,
   kLabelCount = 55,
@@ -112,6 +113,9 @@ Stored open_mrc(const InputPtr& file, const ReadOptions& options) {
   for (int axis = 0; axis < 3; ++axis) {
     const auto intervals = static_cast<double>(header.integer(kSampling + axis));
     if (intervals > 0) set_voxel_size(layout, "XYZ"[axis], header.real(kCell + axis) / intervals * kAngstromUm);
+    // Before the stamp came, these words meant other things.
+    const double origin = bytes.substr(size_t{4} * kMapStamp, 3) == "MAP" ? header.real(kOrigin + axis) : 0;
+    if (origin != 0) layout.origin_um["XYZ"[axis]] = origin * kAngstromUm;
   }
   const int64_t sections = layout.shape[0], depth = header.integer(kSampling + 2);
   if (group == 0 && sections == 1) {
@@ -197,6 +201,8 @@ std::unique_ptr<Sink> create_mrc(const std::string& path, const Layout& given, c
     integer(kAxes + i, letter - 'X' + 1);
     integer(kSampling + letter - 'X', intervals);
     put(kCell + letter - 'X', packed(static_cast<float>(size_um / kAngstromUm * static_cast<double>(intervals))));
+    if (layout.origin_um.contains(letter))
+      put(kOrigin + letter - 'X', packed(static_cast<float>(layout.origin_um.at(letter) / kAngstromUm)));
     put(kCellAngles + i, packed(90.0F));
     // A maximum below the minimum, a mean below both and a negative deviation say "not determined".
     put(kMinimum + i, packed(static_cast<float>(-i)));

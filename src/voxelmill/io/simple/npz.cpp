@@ -1,8 +1,8 @@
-// NumPy's .npz format: NPY files in a ZIP archive. ZIP libraries only stream a member, and regions need its offset.
+// NumPy's .npz format: NPY files in a ZIP archive.
+#include <unzip.h>
+
 #include "voxelmill/core/fail.hpp"
-#include "voxelmill/io/bytes/bytes.hpp"
 #include "voxelmill/io/bytes/inflated.hpp"
-#include "voxelmill/io/bytes/limits.hpp"
 #include "voxelmill/io/format.hpp"
 #include "voxelmill/io/header_fields.hpp"
 #include "voxelmill/io/simple/npy.hpp"
@@ -23,56 +23,29 @@ struct Member {
   fail(ErrorCode::kFormat, "{} is truncated or damaged: its list of members is not whole; copy it again", file.path());
 }
 
-std::string central_directory(const Input& file) {
-  const int64_t tail_bytes = std::min<int64_t>(file.size(), 65536 + 42);
-  const std::string tail = file.text(file.size() - tail_bytes, tail_bytes);
-  const size_t end = tail.rfind("PK\5\6");
-  if (end == std::string::npos || end + 22 > tail.size()) damaged(file);
-  int64_t bytes = load<uint32_t>(tail, end + 12), offset = load<uint32_t>(tail, end + 16);
-  if (end >= 20 && tail.compare(end - 20, 4, "PK\6\7") == 0) {
-    const std::string wide = file.text(load<int64_t>(tail, end - 12), 56);
-    bytes = load<int64_t>(wide, 40);
-    offset = load<int64_t>(wide, 48);
-  }
-  if (bytes > kLargestText) damaged(file);
-  return file.text(offset, bytes);
-}
-
-/// Numbers that do not fit 32 bits stand, in this order, in the extra field with the tag 1.
-void widen(std::string_view extra, std::array<int64_t, 3>& numbers) {
-  while (extra.size() >= 4) {
-    std::string_view field = extra.substr(4, load<uint16_t>(extra, 2));
-    const bool is_wide = load<uint16_t>(extra, 0) == 1;
-    extra.remove_prefix(4 + field.size());
-    for (int64_t& number : numbers) {
-      if (!is_wide || number != UINT32_MAX || field.size() < 8) continue;
-      number = load<int64_t>(field, 0);
-      field.remove_prefix(8);
-    }
-  }
-}
-
 std::vector<Member> npy_members(const InputPtr& file) {
-  const std::string directory = central_directory(*file);
+  const std::unique_ptr<void, decltype(&unzClose)> archive(unzOpen64(file->path().c_str()), unzClose);
+  if (!archive) damaged(*file);
   std::vector<Member> members;
-  for (std::string_view rest = directory; !rest.empty();) {
-    if (rest.size() < 46 || !rest.starts_with("PK\1\2")) damaged(*file);
-    const size_t name_bytes = load<uint16_t>(rest, 28), extra_bytes = load<uint16_t>(rest, 30);
-    const std::string_view entry = rest.substr(0, 46 + name_bytes + extra_bytes + load<uint16_t>(rest, 32));
-    if (entry.size() < 46 + name_bytes + extra_bytes) damaged(*file);
-    rest.remove_prefix(entry.size());
-    const std::string_view name = entry.substr(46, name_bytes);
+  for (int status = unzGoToFirstFile(archive.get()); status != UNZ_END_OF_LIST_OF_FILE;
+       status = unzGoToNextFile(archive.get())) {
+    unz_file_info64 entry{};
+    std::array<char, 1024> letters{};
+    if (status != UNZ_OK || unzGetCurrentFileInfo64(archive.get(), &entry, letters.data(), letters.size() - 1, nullptr,
+                                                    0, nullptr, 0) != UNZ_OK)
+      damaged(*file);
+    const std::string_view name = letters.data();
     if (!name.ends_with(".npy") || name.starts_with("__MACOSX/")) continue;
-    const int method = load<uint16_t>(entry, 10);
-    if ((load<uint16_t>(entry, 8) & 1) != 0 || (method != 0 && method != kDeflated)) {
+    const auto method = static_cast<int>(entry.compression_method);
+    if ((entry.flag & 1) != 0 || (method != 0 && method != kDeflated)) {
       fail(ErrorCode::kFormat, "{} is encrypted, or compressed otherwise than NumPy does; unpack it", file->path());
     }
-    std::array<int64_t, 3> numbers{load<uint32_t>(entry, 24), load<uint32_t>(entry, 20), load<uint32_t>(entry, 42)};
-    widen(entry.substr(46 + name_bytes, extra_bytes), numbers);
-    const std::string local = file->text(numbers[2], 30);
-    const int64_t start = numbers[2] + 30 + load<uint16_t>(local, 26) + load<uint16_t>(local, 28);
-    members.push_back({std::string(name.substr(0, name.size() - 4)), method, load<uint32_t>(entry, 16),
-                       stretch_of(file, start, numbers[1])});
+    // Only where the member starts is asked, since regions of it are read by offset.
+    if (unzOpenCurrentFile2(archive.get(), nullptr, nullptr, 1) != UNZ_OK) damaged(*file);
+    const auto start = static_cast<int64_t>(unzGetCurrentFileZStreamPos64(archive.get()));
+    unzCloseCurrentFile(archive.get());
+    members.push_back({std::string(name.substr(0, name.size() - 4)), method, static_cast<uint32_t>(entry.crc),
+                       stretch_of(file, start, static_cast<int64_t>(entry.compressed_size))});
   }
   return members;
 }

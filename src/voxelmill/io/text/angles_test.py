@@ -6,7 +6,7 @@ import voxelmill as vm
 ANGLES = [-60.0, -22.5, 0.0, 37.25]
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "latin-1"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32", "latin-1"])
 @pytest.mark.parametrize(
     "text",
     [
@@ -71,4 +71,13 @@ def test_a_header_settles_what_a_comma_is(tmp_path):
 def test_doubt_is_an_error(tmp_path, text, cause):
     (tmp_path / "a.txt").write_text(text)
     with pytest.raises(vm.FormatError, match=cause):
+        vm.read_angles(tmp_path / "a.txt")
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"])
+def test_wide_text_needs_its_mark(tmp_path, encoding):
+    (tmp_path / "a.txt").write_text("\ufeff1\n2.5\n", encoding)
+    assert list(vm.read_angles(tmp_path / "a.txt")) == [1, 2.5]
+    (tmp_path / "a.txt").write_text("1\n2.5\n", encoding)
+    with pytest.raises(vm.FormatError, match="save it as UTF-8"):
         vm.read_angles(tmp_path / "a.txt")

@@ -1,5 +1,6 @@
 // The tables of text_file.hpp. The separator is chosen once for the whole file, so that no line is read in its own way.
 #include <algorithm>
+#include <boost/tokenizer.hpp>
 #include <cmath>
 
 #include "voxelmill/core/fail.hpp"
@@ -25,8 +26,10 @@ std::string cleaned(std::string_view line) {
     if (comment != std::string_view::npos && line.substr(comment).starts_with(error)) comment = line.size();
   }
   line = line.substr(0, comment);
+  // The single bytes are the same signs as spreadsheets on Windows save them.
   static const std::vector<std::pair<std::string_view, std::string_view>> kSigns = {
-      {"\u2212", "-"}, {"\u2013", "-"}, {"\u00a0", " "}, {"°", ""}, {"\x1a", ""}};
+      {"\u2212", "-"}, {"\u2013", "-"}, {"\u00a0", " "}, {"°", ""},
+      {"\xa0", " "},   {"\xb0", ""},    {"\x96", "-"},   {"\x1a", ""}};
   std::string text;
   while (!line.empty()) {
     // Full-width forms, U+FF01 to U+FF3F, are ASCII's in the same order.
@@ -60,19 +63,8 @@ bool is_heading(std::string_view line) {
 
 /// Splits at `separator`, or at runs of blanks if it is a space. Quotes protect a separator. Empty last fields go.
 std::vector<std::string> fields_of(std::string_view line, char separator) {
-  std::vector<std::string> fields(1);
-  bool quoted = false;
-  for (const char letter : line) {
-    const bool splits = separator == ' ' ? letter == ' ' || letter == '\t' : letter == separator;
-    if (letter == '"') {
-      quoted = !quoted;
-    } else if (quoted || !splits) {
-      fields.back() += letter;
-    } else if (separator != ' ' || !fields.back().empty()) {
-      fields.emplace_back();
-    }
-  }
-  for (std::string& field : fields) field = std::string(trim(field));
+  std::vector<std::string> fields = cells_of(line, separator == ' ' ? " \t" : std::string{separator});
+  if (separator == ' ') std::erase(fields, "");
   while (!fields.empty() && fields.back().empty()) fields.pop_back();
   return fields;
 }
@@ -132,6 +124,27 @@ std::vector<size_t> numeric_columns(const std::vector<std::vector<std::string>>&
 }
 
 }  // namespace
+
+std::vector<std::string> cells_of(std::string_view line, const std::string& separators) {
+  // A quote within quotes is doubled, which the tokenizer knows only as an escape.
+  constexpr char kEscape = '\0';
+  std::string text(line);
+  std::erase(text, kEscape);
+  bool quoted = false;
+  for (size_t at = 0; at < text.size(); ++at) {
+    if (text[at] != '"') continue;
+    if (quoted && text[at + 1] == '"') {
+      text[at++] = kEscape;
+    } else {
+      quoted = !quoted;
+    }
+  }
+  const boost::escaped_list_separator<char> syntax(std::string{kEscape}, separators, "\"");
+  std::vector<std::string> cells;
+  for (const std::string& cell : boost::tokenizer<boost::escaped_list_separator<char>>(text, syntax))
+    cells.emplace_back(trim(cell));
+  return cells;
+}
 
 NumberTable parse_table(std::string_view text, const std::string& name) {
   std::vector<Line> lines;

@@ -80,16 +80,12 @@ std::string hint_for(std::string_view line) {
   return decimal && line.find('[') == std::string::npos ? "; write a decimal point, or a list in [brackets]" : "";
 }
 
-/// Turns the decimal comma of a line such as `sigma = 1,5` into a point. Only a whole value can be meant so.
-std::string with_decimal_point(std::string_view line) {
-  std::string text(line);
-  const size_t equals = text.find('='), comma = text.find(',');
-  if (equals == std::string::npos || comma == std::string::npos || comma < equals) return text;
-  text[comma] = '.';
-  const std::string_view value = trim(std::string_view(text).substr(equals + 1, text.find('#', equals) - equals - 1));
-  // 1,000 may be a thousand.
-  const bool grouped = value.size() - value.find('.') == 4 && !value.starts_with("0.");
-  return parse_number(value) && !grouped ? text : std::string(line);
+/// TOML is UTF-8 throughout, but a comment in another encoding does no harm.
+std::string_view without_comment(std::string_view line) {
+  const size_t hash = line.rfind('#');
+  return hash == std::string_view::npos || line.find_first_of("\"'", hash) != std::string_view::npos
+             ? line
+             : line.substr(0, hash);
 }
 
 toml::table parse_document(std::string_view text, const std::string& name) {
@@ -99,7 +95,7 @@ toml::table parse_document(std::string_view text, const std::string& name) {
   for (size_t at = 0; at <= text.size();) {
     const std::string_view line = text.substr(at, text.find('\n', at) - at);
     at += line.size() + 1;
-    lines.push_back(with_decimal_point(line));
+    lines.emplace_back(trim(line).starts_with('#') ? "" : without_comment(line));
     // The parser goes one call deeper for each dot of a key.
     const std::string_view keys =
         line.substr(0, line.find('=') == std::string_view::npos && !trim(line).starts_with('[') ? 0 : line.rfind('='));

@@ -7,10 +7,13 @@
 
 namespace voxelmill {
 
-/// A file as UTF-8 with plain line feeds. It may be UTF-8, UTF-16 or UTF-32, with or without a BOM, or Latin-1.
+/// A file with plain line feeds: as UTF-8 if it starts with a byte order mark, and otherwise its bytes as they are.
 std::string read_text(const std::string& path);
 /// The same for bytes in memory. `name` appears in errors.
 std::string decode_text(std::string_view bytes, const std::string& name);
+
+/// The cells of one line of a table, without their quotes and the blanks around them.
+std::vector<std::string> cells_of(std::string_view line, const std::string& separators);
 
 /// Finite numbers in rows of equal length.
 struct NumberTable {

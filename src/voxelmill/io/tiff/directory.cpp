@@ -91,6 +91,8 @@ class Directory {
     return found;
   }
 
+  std::string bytes(int tag) const { return find(tag) == std::string::npos ? "" : values(find(tag), 1); }
+
  private:
   int64_t integer(std::string_view bytes, size_t at, int size) const {
     if (size == 1) return load<uint8_t>(bytes, at);
@@ -192,6 +194,7 @@ TiffPage read_page(const Directory& tags, const Input& input, int64_t offset) {
 void read_descriptions(const Directory& tags, TiffFile& file) {
   try {
     if (file.descriptions.empty()) file.descriptions = tags.texts(TIFFTAG_IMAGEDESCRIPTION);
+    file.imagej_blocks = {tags.integers(kImageJCountsTag), tags.bytes(kImageJBlocksTag)};
   } catch (const EndOfFile&) {
     // OME's is often written last, and the pages before it can still be salvaged.
     file.truncated = true;

@@ -7,6 +7,7 @@
 
 #include "voxelmill/core/image.hpp"
 #include "voxelmill/io/bytes/file.hpp"
+#include "voxelmill/io/tiff/imagej_tags.hpp"
 
 namespace voxelmill {
 
@@ -45,6 +46,7 @@ struct TiffFile {
   std::vector<std::string> descriptions;
   std::map<char, double> pixels_per_unit;
   int resolution_unit = 2;
+  ImageJBlocks imagej_blocks;
   int64_t stk_planes = 0;  ///< MetaMorph stores a stack under one directory.
 };
 

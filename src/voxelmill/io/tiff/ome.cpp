@@ -10,6 +10,7 @@
 #include "voxelmill/io/bytes/limits.hpp"
 #include "voxelmill/io/header_fields.hpp"
 #include "voxelmill/io/stored.hpp"
+#include "voxelmill/io/tiff/ome_metadata.hpp"
 #include "voxelmill/io/tiff/series.hpp"
 
 namespace voxelmill {
@@ -17,20 +18,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// The children of a name, in any namespace.
-std::vector<pugi::xml_node> children(const pugi::xml_node& parent, std::string_view name) {
-  std::vector<pugi::xml_node> found;
-  for (const pugi::xml_node& node : parent.children()) {
-    const std::string_view full = node.name();
-    if (full.substr(full.find(':') + 1) == name) found.push_back(node);
-  }
-  return found;
-}
-
-pugi::xml_node child(const pugi::xml_node& parent, std::string_view name) {
-  const std::vector<pugi::xml_node> found = children(parent, name);
-  return found.empty() ? pugi::xml_node() : found[0];
-}
+using ome::child;
+using ome::children;
 
 int64_t count_of(const pugi::xml_node& node, const std::string& name, int64_t otherwise) {
   return parse_count(node.attribute(name.c_str()).value()).value_or(otherwise);
@@ -100,6 +89,7 @@ class PlaneFinder {
     TiffFile file = read_tiff_directories(std::make_shared<InputFile>(part));
     file.input = nullptr;
     file.descriptions.clear();
+    file.imagej_blocks = {};
     series_.files.push_back(std::move(file));
     series_.paths.push_back(part);
     return indices_[part] = series_.files.size() - 1;
@@ -175,12 +165,7 @@ std::optional<OmeSeries> ome_series(const TiffFile& file, const ReadOptions& opt
     series.layout.axes.insert(0, 1, order[axis]);
   }
   check_shape(path, series.layout.shape, frame.dtype);
-  for (const char axis : std::string("ZYX")) {
-    const std::string name = fmt::format("PhysicalSize{}", axis);
-    set_voxel_size(series.layout, axis,
-                   pixels.attribute(name.c_str()).as_double() *
-                       micrometres_in(pixels.attribute((name + "Unit").c_str()).as_string("um")));
-  }
+  ome::read_metadata(pixels, path, series.layout);
 
   std::map<int64_t, OmeSeries::Plane> planes;
   for (const pugi::xml_node& block : blocks) {
@@ -254,19 +239,18 @@ std::string ome_description(const std::string& path, const Layout& layout, const
   if (color) pixels.append_attribute("Interleaved") = true;
   for (const auto& [axis, size] : sizes) {
     pixels.append_attribute(fmt::format("Size{}", axis).c_str()) = axis == 'C' ? size * samples : size;
-    if (axis >= 'X' && layout.voxel_size_um.contains(axis)) {
-      pixels.append_attribute(fmt::format("PhysicalSize{}", axis).c_str()) =
-          fmt::format("{}", layout.voxel_size_um.at(axis)).c_str();
-    }
   }
+  ome::write_calibration(layout, pixels);
   for (int64_t index = 0; index < sizes['C']; ++index) {
     pugi::xml_node channel = pixels.append_child("Channel");
     channel.append_attribute("ID") = fmt::format("Channel:0:{}", index).c_str();
     channel.append_attribute("SamplesPerPixel") = samples;
+    if (layout.axis('C') >= 0 || sizes['C'] == 1) ome::write_channel(layout, index, channel);
   }
   pugi::xml_node data = pixels.append_child("TiffData");
   data.append_attribute("IFD") = 0;
   data.append_attribute("PlaneCount") = planes;
+  ome::write_position_and_note(layout, pixels);
   std::ostringstream text;
   document.save(text, "", pugi::format_raw);
   return text.str();

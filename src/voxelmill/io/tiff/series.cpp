@@ -1,10 +1,12 @@
 #include "voxelmill/io/tiff/series.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include "voxelmill/core/fail.hpp"
 #include "voxelmill/core/text.hpp"
 #include "voxelmill/io/header_fields.hpp"
+#include "voxelmill/io/metadata_json.hpp"
 #include "voxelmill/io/text/json.hpp"
 
 namespace voxelmill {
@@ -18,6 +20,8 @@ Layout stacked(Layout frame, const Shape& shape, const std::string& axes) {
   frame.axes.insert(0, axes);
   return frame;
 }
+
+std::string origin_key(char axis) { return lower_case({&axis, 1}) + "origin"; }
 
 std::optional<Layout> imagej_layout(const TiffFile& file, const std::string& text, const Layout& frame, int64_t pages) {
   std::map<std::string, std::string> fields;
@@ -58,6 +62,17 @@ std::optional<Layout> imagej_layout(const TiffFile& file, const std::string& tex
     if (density > 0) set_voxel_size(layout, axis, unit(axis == 'Y' ? "yunit" : "unit") / density);
   }
   set_voxel_size(layout, 'Z', unit("zunit") * std::abs(parse_number(fields["spacing"]).value_or(0)));
+  read_metadata_note(fields["voxelmill"], file.input->path(), layout);
+  const double step =
+      parse_number(fields["finterval"]).value_or(0) * seconds_in(fields["tunit"].empty() ? "sec" : fields["tunit"]);
+  if (step > 0) layout.time_step_s = step;
+  for (const auto& [axis, size] : layout.voxel_size_um) {
+    // ImageJ gives the pixel at which the coordinates are zero.
+    const double place = -size * parse_number(fields[origin_key(axis)]).value_or(NAN);
+    const bool is_noted = layout.origin_um.contains(axis) && std::abs(layout.origin_um[axis] - place) < 1e-4 * size;
+    if (std::isfinite(place) && !is_noted) layout.origin_um[axis] = place;
+  }
+  read_imagej_blocks(file.imagej_blocks, file.big_endian, layout);
   return layout;
 }
 
@@ -89,6 +104,8 @@ std::optional<Layout> shaped_layout(const TiffFile& file, const std::string& tex
     const nlohmann::json& size = member(member(json, "voxel_size_um"), std::string(1, axis).c_str());
     if (size.is_number()) set_voxel_size(layout, axis, size.get<double>());
   }
+  if (const nlohmann::json& note = member(json, "voxelmill"); !note.is_null())
+    read_metadata_note(note.dump(), file.input->path(), layout);
   return layout;
 }
 
@@ -110,13 +127,17 @@ std::optional<std::string> imagej_description(const Layout& layout) {
   }
   std::string text = fmt::format("ImageJ=1.11a\nimages={}\n{}", images, counts);
   if (!counts.empty()) text += "hyperstack=true\n";
-  if (layout.axis('C') >= 0) text += "mode=grayscale\n";
+  if (layout.axis('C') >= 0) text += layout.channel_colors.empty() ? "mode=grayscale\n" : "mode=composite\n";
+  if (layout.time_step_s) text += fmt::format("finterval={}\n", *layout.time_step_s);
   if (!layout.voxel_size_um.empty()) text += "unit=micron\n";
   for (const auto& [axis, size] : layout.voxel_size_um) {
     if (axis == 'Z') text += fmt::format("spacing={}\n", size);
+    if (layout.origin_um.contains(axis))
+      text += fmt::format("{}={}\n", origin_key(axis), -layout.origin_um.at(axis) / size);
     // The resolution tags hold ratios of 32-bit numbers.
     if (axis != 'Z' && ((axis != 'X' && axis != 'Y') || size < 1e-8 || size > 1e8)) return std::nullopt;
   }
+  if (const std::string note = metadata_note(layout); !note.empty()) text += "voxelmill=" + note + "\n";
   return single.empty() ? text : fmt::format("{}single_axes={}\n", text, single);
 }
 
@@ -136,8 +157,9 @@ std::string plain_description(const Layout& layout) {
   std::vector<std::string> lengths, sizes;
   for (const int64_t length : layout.shape) lengths.push_back(std::to_string(length));
   for (const auto& [axis, size] : layout.voxel_size_um) sizes.push_back(fmt::format("\"{}\": {}", axis, size));
-  return fmt::format(R"({{"shape": [{}], "axes": "{}", "voxel_size_um": {{{}}}}})", join(lengths, ", "), layout.axes,
-                     join(sizes, ", "));
+  const std::string note = metadata_note(layout);
+  return fmt::format(R"({{"shape": [{}], "axes": "{}", "voxel_size_um": {{{}}}{}}})", join(lengths, ", "), layout.axes,
+                     join(sizes, ", "), note.empty() ? "" : R"(, "voxelmill": )" + note);
 }
 
 }  // namespace voxelmill

@@ -121,7 +121,7 @@ Stored open_tiff(const InputPtr& input, const ReadOptions& options) {
         count == 1 && first.raw > first.directory && first.next > first.raw ? first.next - first.raw : 0;
     const bool trailing = gap >= 2 * frame_bytes && gap % frame_bytes < 16 && !input->holds(first.next, 1);
     layout.shape.insert(layout.shape.begin(), trailing ? gap / frame_bytes : count);
-    layout.axes.insert(0, "I");
+    layout.axes.insert(0, 1, 'I');
   }
   check_shape(path, layout.shape, layout.dtype);
   if (layout.voxel_size_um.empty()) add_resolution(file, layout);

@@ -53,6 +53,7 @@ class TiffSink : public Sink {
   TiffSink(const std::string& path, const Layout& layout, const WriteOptions& options, std::string description)
       : layout_(layout),
         description_(std::move(description)),
+        blocks_(description_.starts_with("ImageJ") ? imagej_blocks(layout) : ImageJBlocks()),
         software_(provenance(options)),
         compression_(options.compression == Compression::kAuto ? Compression::kNone : options.compression),
         file_(path, options.overwrite, compressed() ? 0 : layout.bytes()) {
@@ -67,7 +68,8 @@ class TiffSink : public Sink {
     pages_ = layout.bytes() / (height_ * row_bytes_);
     strip_rows_ = compressed() ? std::clamp<int64_t>(kStripBytes / row_bytes_, 1, height_) : height_;
     strips_ = ceil_div(height_, strip_rows_);
-    const int64_t overhead = std::ssize(description_ + software_) + pages_ * (400 + 8 * samples_ + 120 * strips_);
+    const int64_t overhead =
+        std::ssize(description_ + software_ + blocks_.bytes) + pages_ * (404 + 8 * samples_ + 120 * strips_);
     big_ = layout.bytes() + (compressed() ? layout.bytes() / 64 : 0) + overhead > UINT32_MAX;
     pixels_ = end_ = round_up(header_bytes() + std::ssize(directory(0, 0, false)), 64);
     if (!compressed()) file_.will_reach(pixels_ + layout.bytes());
@@ -184,6 +186,11 @@ class TiffSink : public Sink {
            : name_of(type)[0] == 'u' ? SAMPLEFORMAT_UINT
                                      : SAMPLEFORMAT_INT,
            samples_);
+    if (page == 0 && !blocks_.sizes.empty()) {
+      Tag& sizes = list.emplace_back(Tag{kImageJCountsTag, TIFF_LONG, std::ssize(blocks_.sizes)});
+      for (const int64_t size : blocks_.sizes) sizes.bytes += packed(static_cast<uint32_t>(size));
+      list.push_back({kImageJBlocksTag, TIFF_BYTE, std::ssize(blocks_.bytes), blocks_.bytes});
+    }
     return list;
   }
 
@@ -209,6 +216,7 @@ class TiffSink : public Sink {
 
   Layout layout_;
   std::string description_;
+  ImageJBlocks blocks_;
   std::string software_;
   Compression compression_;
   PendingFile file_;

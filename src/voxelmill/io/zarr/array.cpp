@@ -1,10 +1,10 @@
 // One Zarr array of version 2 or 3, with or without shards.
+#include <Imath/half.h>
 #include <algorithm>
 #include <charconv>
 #include <cstring>
 #include <numeric>
 
-#include "voxelmill/core/half.hpp"
 #include "voxelmill/io/bytes/bytes.hpp"
 #include "voxelmill/io/bytes/codecs.hpp"
 #include "voxelmill/io/header_fields.hpp"
@@ -100,7 +100,7 @@ std::string real_bytes(const Json& value, int size, const std::string& folder) {
                         : text[0] == '-'  ? -INFINITY
                                           : INFINITY;
   const auto single = static_cast<float>(number);
-  return size == 8 ? packed(number) : size == 4 ? packed(single) : packed(to_half(single).bits);
+  return size == 8 ? packed(number) : size == 4 ? packed(single) : packed(Imath::half(single).bits());
 }
 
 Array fill_of(const Json& value, DType dtype, const std::string& folder) {
@@ -234,7 +234,8 @@ Stored open_zarr_array(const std::string& folder) {
   if (!is_version_3) json = zarr_metadata(folder, ".zarray");
   if (json.is_null()) fail(ErrorCode::kFile, "the Zarr array {} is missing", folder);
   if (member(json, "zarr_format") != (is_version_3 ? 3 : 2)) unreadable(folder, "version", member(json, "zarr_format"));
-  const auto array = std::make_shared<ZarrArray>(ZarrArray{folder, {.shape = shape_from(member(json, "shape"))}});
+  const auto array =
+      std::make_shared<ZarrArray>(ZarrArray{folder, Layout(DType::kU8, shape_from(member(json, "shape")))});
   Layout& layout = array->layout;
   check_shape(folder, layout.shape, DType::kU8);
   (is_version_3 ? describe_version_3 : describe_version_2)(json, *array);

@@ -1,12 +1,13 @@
+#include <Imath/half.h>
 #include <algorithm>
 #include <complex>
 #include <numeric>
 
-#include "voxelmill/core/half.hpp"
 #include "voxelmill/core/parallel.hpp"
 #include "voxelmill/io/bytes/codecs.hpp"
 #include "voxelmill/io/bytes/file.hpp"
 #include "voxelmill/io/header_fields.hpp"
+#include "voxelmill/io/metadata_json.hpp"
 #include "voxelmill/io/simple/npy.hpp"
 #include "voxelmill/io/zarr/metadata_files.hpp"
 #include "voxelmill/io/zarr/zarr.hpp"
@@ -48,8 +49,9 @@ Shape chunk_for(const Shape& shape, DType dtype) {
 
 template <class T>
 T mean_of(T a, T b, T c, T d) {
-  if constexpr (std::is_same_v<T, Half>) {
-    return to_half(mean_of(to_float(a), to_float(b), to_float(c), to_float(d)));
+  if constexpr (std::is_same_v<T, Imath::half>) {
+    return Imath::half(
+        mean_of(static_cast<float>(a), static_cast<float>(b), static_cast<float>(c), static_cast<float>(d)));
   } else if constexpr (std::is_integral_v<T>) {
     // Quarters first, so that no sum overflows.
     return static_cast<T>((a >> 2) + (b >> 2) + (c >> 2) + (d >> 2) + ((a & 3) + (b & 3) + (c & 3) + (d & 3) + 2) / 4);
@@ -82,12 +84,27 @@ void halve(const Array& fine, const Array& coarse) {
                                halve_as<int32_t>,
                                halve_as<uint64_t>,
                                halve_as<int64_t>,
-                               halve_as<Half>,
+                               halve_as<Imath::half>,
                                halve_as<float>,
                                halve_as<double>,
                                halve_as<std::complex<float>>,
                                halve_as<std::complex<double>>};
   kByType[static_cast<size_t>(fine.dtype())](fine, coarse);
+}
+
+/// The specification wants a colour and a window for each channel. The type's own range stands in for the window.
+Json omero_channels(const Layout& layout) {
+  const bool is_signed = name_of(layout.dtype).starts_with('i');
+  const double span = is_integer(layout.dtype) ? std::ldexp(1, 8 * size_of(layout.dtype)) : 2;
+  const double lowest = is_signed ? -span / 2 : 0, highest = lowest + span - 1;
+  Json channels = Json::array();
+  for (int64_t i = 0; i < std::max(std::ssize(layout.channel_names), std::ssize(layout.channel_colors)); ++i) {
+    channels.push_back({{"active", true},
+                        {"color", fmt::format("{:06X}", color_of(layout, i).value_or(0xffffff))},
+                        {"window", {{"min", lowest}, {"max", highest}, {"start", lowest}, {"end", highest}}}});
+    if (!layout.channel_names.empty()) channels.back()["label"] = layout.channel_names[i];
+  }
+  return channels;
 }
 
 class ZarrSink : public Sink {
@@ -196,15 +213,19 @@ void ZarrWriter::describe_image(int levels) const {
   Json& note = attributes["voxelmill"] = {
       {"format", 1}, {"made_by", provenance(options_)}, {"axes", layout_.axes}, {"order", order_}};
   for (const auto& [axis, size] : layout_.voxel_size_um) note["voxel_size_um"][std::string(1, axis)] = size;
-  std::vector<double> scale, shift(ome_axes_.size());
+  if (const std::string rest = metadata_note(layout_); !rest.empty()) note["metadata"] = Json::parse(rest);
+  std::vector<double> scale, shift;
   for (const char axis : ome_axes_) {
-    const bool measured = axis >= 'X' && layout_.voxel_size_um.contains(axis);
+    const bool measured = axis >= 'X' && layout_.voxel_size_um.contains(axis),
+               timed = axis == 'T' && layout_.time_step_s;
     axes.push_back({{"name", lower_case({&axis, 1})},
                     {"type", axis == 'T'   ? "time"
                              : axis == 'C' ? "channel"
                                            : "space"}});
-    if (measured) axes.back()["unit"] = "micrometer";
-    scale.push_back(measured ? layout_.voxel_size_um.at(axis) : 1);
+    if (measured || timed) axes.back()["unit"] = timed ? "second" : "micrometer";
+    scale.push_back(timed ? *layout_.time_step_s : measured ? layout_.voxel_size_um.at(axis) : 1);
+    const bool placed = measured && layout_.origin_um.contains(axis);
+    shift.push_back(timed ? layout_.time_origin_s : placed ? layout_.origin_um.at(axis) : 0);
   }
   if (!ome_axes_.empty()) {
     Json image = {{"version", "0.4"}, {"axes", axes}, {"type", "mean"}};
@@ -217,9 +238,12 @@ void ZarrWriter::describe_image(int levels) const {
       }
     }
     attributes["multiscales"].push_back(image);
+    const bool has_channels = layout_.axis('C') >= 0 || ome_axes_.find('C') == std::string::npos;
+    if (const Json channels = omero_channels(layout_); has_channels && !channels.empty())
+      attributes["omero"]["channels"] = channels;
     put_(".zgroup", R"({"zarr_format": 2})");
   }
-  put_(".zattrs", attributes.dump(2));
+  put_(".zattrs", attributes.dump(2, ' ', true, Json::error_handler_t::replace));
 }
 
 void ZarrWriter::finish() const {

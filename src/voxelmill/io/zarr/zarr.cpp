@@ -7,6 +7,7 @@
 #include "voxelmill/core/job.hpp"
 #include "voxelmill/io/bytes/file.hpp"
 #include "voxelmill/io/header_fields.hpp"
+#include "voxelmill/io/metadata_json.hpp"
 #include "voxelmill/io/parts.hpp"
 #include "voxelmill/io/zarr/metadata_files.hpp"
 
@@ -45,12 +46,51 @@ std::string letters_of(const Json& axes) {
   return letters;
 }
 
-double scale_of(const Json& owner, size_t axis) {
+/// One number of the "scale" or the "translation" of a level or of a whole image.
+double transformation_of(const Json& owner, const char* kind, size_t axis, double otherwise) {
   for (const Json& step : member(owner, "coordinateTransformations")) {
-    const Json& scale = member(step, "scale");
-    if (scale.is_array() && axis < scale.size() && scale[axis].is_number()) return scale[axis].get<double>();
+    const Json& numbers = member(step, kind);
+    if (numbers.is_array() && axis < numbers.size() && numbers[axis].is_number()) return numbers[axis].get<double>();
   }
-  return 1;
+  return otherwise;
+}
+
+void read_calibration(const Json& image, const Json& level, Layout& layout) {
+  const Json& axes = member(image, "axes");
+  for (size_t axis = 0; axes.is_array() && axis < std::min(axes.size(), layout.axes.size()); ++axis) {
+    const double outer = transformation_of(image, "scale", axis, 1);
+    const double step = transformation_of(level, "scale", axis, 1) * outer;
+    const double start =
+        transformation_of(level, "translation", axis, 0) * outer + transformation_of(image, "translation", axis, 0);
+    const char letter = layout.axes[axis];
+    const std::string unit = text_or(member(axes[axis], "unit"));
+    if (letter == 'T' && seconds_in(unit) > 0) {
+      layout.time_step_s = step * seconds_in(unit);
+      layout.time_origin_s = start * seconds_in(unit);
+    } else if (letter != 'I' && micrometres_in(unit) > 0) {
+      set_voxel_size(layout, letter, step * micrometres_in(unit));
+      if (start != 0 || layout.origin_um.contains(letter)) layout.origin_um[letter] = start * micrometres_in(unit);
+    }
+  }
+}
+
+/// A colour must be given for each channel, so white throughout says nothing.
+void read_channels(const Json& attributes, Layout& layout) {
+  std::vector<std::string> names, colors;
+  for (const Json& channel :
+       member(member(attributes.contains("ome") ? attributes["ome"] : attributes, "omero"), "channels")) {
+    const std::string color = lower_case(text_or(member(channel, "color")));
+    names.push_back(text_or(member(channel, "label")));
+    colors.push_back(color.empty() || color.starts_with('#') ? color : "#" + color);
+  }
+  if (!std::ranges::all_of(names, &std::string::empty)) layout.channel_names = names;
+  const auto is_plain = [](const std::string& color) { return color.empty() || color == "#ffffff"; };
+  if (!std::ranges::all_of(colors, is_plain)) layout.channel_colors = colors;
+}
+
+void read_note(const std::string& folder, const Json& attributes, Layout& layout) {
+  const Json& note = member(member(attributes, "voxelmill"), "metadata");
+  if (!note.is_null()) read_metadata_note(note.dump(), folder, layout);
 }
 
 /// Undoes what ZarrWriter did to fit OME-Zarr's rules for axes.
@@ -78,11 +118,9 @@ Stored open_level(const std::string& group, const Json& attributes, const Json& 
   const Json& axes = member(image, "axes");
   // Before version 0.3 there were always five axes.
   set_axes(layout, axes.is_null() ? "TCZYX" : letters_of(axes));
-  for (size_t axis = 0; axes.is_array() && axis < std::min(axes.size(), layout.axes.size()); ++axis) {
-    const double unit = micrometres_in(text_or(member(axes[axis], "unit")));
-    if (layout.axes[axis] != 'I')
-      set_voxel_size(layout, layout.axes[axis], unit * scale_of(level, axis) * scale_of(image, axis));
-  }
+  read_note(group, attributes, layout);
+  read_calibration(image, level, layout);
+  read_channels(attributes, layout);
   return as_written(std::move(stored), attributes);
 }
 
@@ -96,6 +134,7 @@ Stored open_array(const fs::path& folder, const Json& metadata) {
   const Json& names = member(metadata, "dimension_names");
   const std::string letters = letters_of(names.is_null() ? member(attributes, "_ARRAY_DIMENSIONS") : names);
   if (letters.find('X') != std::string::npos) set_axes(stored.layout, letters);
+  read_note(folder, attributes, stored.layout);
   return as_written(std::move(stored), attributes);
 }
 

@@ -1,11 +1,16 @@
 #pragma once
 
 #include "voxelmill/align/stack/preview.hpp"
+#include "voxelmill/core/report.hpp"
 
 namespace voxelmill {
 
-/// One HTML page with no script and no outside resource: drift, uncertainty, flagged frames, and the mean image before
-/// and after. `title`, such as a file's name, is shown as text.
-std::string alignment_report(const std::string& title, const Alignment& alignment, const Preview& preview);
+void warn_of_flagged_frames(const Alignment& alignment);
+/// The section "alignment" and a summary.
+Report alignment_report(const Alignment& alignment);
+/// The same for a single pair.
+Report registration_report(const Alignment& alignment);
+/// Adds the mean image before and after, the drift, the uncertainty and the flagged frames.
+void illustrate(const Alignment& alignment, const Preview& preview, Report& report);
 
 }  // namespace voxelmill

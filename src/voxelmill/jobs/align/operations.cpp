@@ -1,120 +1,114 @@
-#include <algorithm>
-#include <filesystem>
+#include "voxelmill/jobs/align/operations.hpp"
 
-#include "voxelmill/catalog/catalog.hpp"
 #include "voxelmill/core/fail.hpp"
 #include "voxelmill/core/job.hpp"
-#include "voxelmill/core/text.hpp"
-#include "voxelmill/io/bytes/file.hpp"
+#include "voxelmill/device/queue.hpp"
+#include "voxelmill/features/frame.hpp"
 #include "voxelmill/jobs/align/alignment_report.hpp"
 #include "voxelmill/jobs/align/transforms.hpp"
+#include "voxelmill/report/html.hpp"
 
 namespace voxelmill {
 namespace {
 
-void summarise(const Alignment& alignment, Context& context) {
-  constexpr size_t kMostNamed = 20;
-  std::vector<std::string> flagged;
-  std::string first_reason;
-  std::vector<double> uncertainties;
-  for (size_t i = 0; i < alignment.frames.size(); ++i) {
-    const Registration& frame = alignment.frames[i];
-    if (frame.ok) uncertainties.push_back(frame.uncertainty_px);
-    if (!frame.ok && flagged.size() <= kMostNamed)
-      flagged.push_back(flagged.size() < kMostNamed ? std::to_string(i) : "...");
-    if (!frame.ok && first_reason.empty()) first_reason = fmt::format("frame {}: {}", i, frame.reason);
-  }
-  const size_t good = uncertainties.size(), all = alignment.frames.size();
-  if (!flagged.empty()) {
-    warn(fmt::format("{} of {} frames could not be aligned and {}: {} ({})", all - good, all,
-                     good > 0 ? "took their neighbours' transforms" : "were left as they are", join(flagged, ", "),
-                     first_reason));
-  }
-  std::sort(uncertainties.begin(), uncertainties.end());
-  if (good == 0) return;
-  context.notes.push_back(fmt::format("aligned {} of {} frames; uncertainty {:.2g} px typically, {:.2g} px at worst",
-                                      good, all, uncertainties[good / 2], uncertainties.back()));
+void add_transforms(OptionList& list, std::string& path) {
+  list.add("transforms", path, "Write the transforms and verdicts to this .json or .csv file").output_path();
 }
 
-class AlignOperation : public Operation {
- public:
-  AlignOperation() {
-    options_.describe(list_);
-    list_.add("reference_frame", options_.reference_frame, "Align to this image, whatever its name");
-    list_.add("transforms", transforms_path_, "Write the transforms and verdicts to this .json or .csv file");
-    list_.add("report", report_path_, "Write a report to this .html file");
+void write_transforms_of(const Alignment& alignment, const std::string& path, const Context& context) {
+  if (!path.empty()) context.write_side_file(path, transforms_text(path, alignment));
+}
+
+std::string keypoints_csv(const Keypoints& found, const Execution& execution) {
+  Device* holder = found.records.device();
+  const Keypoints on_host{holder == nullptr ? found.records : holder->queue(execution.stream).to_host(found.records)};
+  std::string text = "x,y,scale,angle";
+  for (size_t i = 0; i < sizeof(Keypoint::desc); ++i) text += fmt::format(",desc{}", i);
+  for (int64_t index = 0; index < on_host.size(); ++index) {
+    const Keypoint& point = on_host[index];
+    text += fmt::format("\n{},{},{},{}", point.x, point.y, point.scale, point.angle);
+    for (const int value : point.desc) text += fmt::format(",{}", value);
   }
-
-  StagePtr build(StagePtr input, Context& context) override {
-    AlignOptions options = options_;
-    const std::string& name = options_.reference;
-    if (name != "first" && name != "previous" && name != "mean" && !parse_number(name) &&
-        std::filesystem::exists(name)) {
-      options.reference_frame = read(name, {}, {.device = "cpu"});
-      options.reference = "first";
-    }
-    // Opened now, so that a name that cannot be written is refused before the work.
-    if (!transforms_path_.empty()) transforms_text(transforms_path_, {});
-    require(report_path_.empty() || report_path_.ends_with(".html") || report_path_.ends_with(".htm"),
-            "report is {}; its name must end in .html", report_path_);
-    const auto open_side = [&](const std::string& path) {
-      return path.empty() ? nullptr : std::make_shared<PendingFile>(path, context.overwrite);
-    };
-    const auto transforms = open_side(transforms_path_), report = open_side(report_path_);
-
-    const AlignedStack aligned = align(input, options, context.execution);
-    context.afterwards.emplace_back([=, &context] {
-      const Alignment alignment = aligned.alignment();
-      context.reports["alignment"] = to_json(alignment);
-      summarise(alignment, context);
-      if (transforms) {
-        transforms->write(0, transforms_text(transforms->path(), alignment));
-        transforms->commit();
-      }
-      if (report) {
-        const std::string title = context.input_path.empty() ? "an array" : context.input_path;
-        report->write(0, alignment_report(title, alignment,
-                                          preview_alignment(Series(input, options), alignment, context.execution)));
-        report->commit();
-      }
-    });
-    return aligned.stage;
-  }
-
- private:
-  AlignOptions options_;
-  std::string transforms_path_;
-  std::string report_path_;
-};
-
-class WarpOperation : public Operation {
- public:
-  WarpOperation() {
-    options_.describe(list_);
-    list_.add("transforms", transforms_path_, "A file that align wrote, to apply in place of a matrix");
-  }
-
-  StagePtr build(StagePtr input, Context&) override {
-    if (transforms_path_.empty()) return warp(std::move(input), options_);
-    require(options_.matrix.empty() && options_.shape.empty(),
-            "transforms holds the matrices and the shape; give neither with it");
-    return apply_alignment(std::move(input), read_transforms(transforms_path_), options_.sampling);
-  }
-
- private:
-  WarpOptions options_;
-  std::string transforms_path_;
-};
+  return text + "\n";
+}
 
 }  // namespace
 
-std::vector<CatalogEntry> align_entries() {
-  return {
-      {"align", "Aligning", "Remove drift, rotation and stretch from a stack",
-       [] { return std::make_unique<AlignOperation>(); }, false},
-      {"warp", "Aligning", "Resample frames through a matrix, or through saved transforms",
-       [] { return std::make_unique<WarpOperation>(); }},
+void AlignJob::describe(OptionList& list) {
+  options.describe(list);
+  list.add("reference_frame", options.reference_frame, "Align to this image, whatever its name").like_input();
+  add_transforms(list, transforms);
+  list.add("report", report, "Write a report to this .html file").output_path();
+}
+
+void WarpJob::describe(OptionList& list) {
+  options.describe(list);
+  list.add("transforms", transforms, "A file that align wrote, to apply in place of a matrix").input_path();
+}
+
+void RegisterJob::describe(OptionList& list) {
+  list.add("moving", moving, "The frame that has moved; it may differ in size, type and brightness")
+      .required()
+      .like_input();
+  options.describe(list);
+  add_transforms(list, transforms);
+}
+
+void SiftJob::describe(OptionList& list) {
+  options.describe(list);
+  list.add("keypoints", keypoints, "Write the keypoints to this .csv file").output_path();
+}
+
+Outcome run_align(StagePtr stack, const AlignJob& job, Context& context) {
+  if (!job.transforms.empty()) check_transforms_name(job.transforms);
+  require(job.report.empty() || job.report.ends_with(".html") || job.report.ends_with(".htm"),
+          "report is {}; its name must end in .html", job.report);
+  const AlignedStack aligned = align(stack, job.options, context.execution);
+  const auto conclude = [stack, aligned, &job, &context] {
+    const Alignment alignment = aligned.alignment();
+    warn_of_flagged_frames(alignment);
+    Report report = alignment_report(alignment);
+    write_transforms_of(alignment, job.transforms, context);
+    if (job.report.empty()) return report;
+    illustrate(alignment, preview_alignment(Series(stack, job.options), alignment, context.execution), report);
+    if (Job* running = Job::current()) report.warnings = running->warnings();
+    const std::string title = "Alignment of " + (context.input_path.empty() ? "an array" : context.input_path);
+    context.write_side_file(job.report, to_html(title, report));
+    return report;
   };
+  return {aligned.stage, conclude};
+}
+
+StagePtr run_warp(StagePtr input, const WarpJob& job) {
+  if (job.transforms.empty()) return warp(std::move(input), job.options);
+  require(job.options.matrix.empty() && job.options.shape.empty(),
+          "transforms holds the matrices and the shape; give neither with it");
+  return apply_alignment(std::move(input), read_transforms(job.transforms), job.options.sampling);
+}
+
+Outcome run_register(StagePtr reference, const RegisterJob& job, Context& context) {
+  if (!job.transforms.empty()) check_transforms_name(job.transforms);
+  const auto measure = [reference, &job, &context] {
+    const Alignment alignment{.frames = {register_frames(reference, job.moving, job.options, context.execution)},
+                              .frame_shape = single_frame(job.moving, "moving")->layout().shape,
+                              .canvas_shape = single_frame(reference, "reference")->layout().shape};
+    write_transforms_of(alignment, job.transforms, context);
+    return registration_report(alignment);
+  };
+  return {reference, measure};
+}
+
+Outcome run_sift(StagePtr frame, const SiftJob& job, Context& context) {
+  require(job.keypoints.empty() || job.keypoints.ends_with(".csv"), "keypoints is {}; its name must end in .csv",
+          job.keypoints);
+  const auto measure = [frame, &job, &context] {
+    const Keypoints found = sift(frame, job.options, context.execution);
+    if (!job.keypoints.empty()) context.write_side_file(job.keypoints, keypoints_csv(found, context.execution));
+    Report report{.arrays = {{"keypoints", found.records}}, .notes = {fmt::format("{} keypoints", found.size())}};
+    report.set("count", found.size());
+    return report;
+  };
+  return {frame, measure};
 }
 
 }  // namespace voxelmill

@@ -6,8 +6,10 @@
 #include "voxelmill/core/fail.hpp"
 #include "voxelmill/core/text.hpp"
 #include "voxelmill/io/bytes/file.hpp"
+#include "voxelmill/io/header_fields.hpp"
 #include "voxelmill/io/text/json.hpp"
 #include "voxelmill/io/text/text_file.hpp"
+#include "voxelmill/report/json.hpp"
 
 namespace voxelmill {
 namespace {
@@ -71,23 +73,6 @@ Alignment from_json(std::string_view text, const std::string& name) {
   return checked(std::move(alignment), name);
 }
 
-/// The cells of one line, without their quotes.
-std::vector<std::string> cells_of(std::string_view line, char separator) {
-  std::vector<std::string> cells(1);
-  bool quoted = false;
-  for (size_t i = 0; i < line.size(); ++i) {
-    if (line[i] == '"' && !(quoted && i + 1 < line.size() && line[i + 1] == '"' && ++i > 0)) {
-      quoted = !quoted;
-    } else if (line[i] == separator && !quoted) {
-      cells.emplace_back();
-    } else {
-      cells.back() += line[i];
-    }
-  }
-  for (std::string& cell : cells) cell = std::string(trim(cell));
-  return cells;
-}
-
 /// One line of a table, by the titles of its columns.
 struct Row {
   std::string text(const std::string& title) const {
@@ -147,11 +132,11 @@ Alignment from_csv(std::string_view text, const std::string& name) {
       continue;
     if (titles.empty()) {
       separator = line[std::min(line.find_first_of(",;\t"), line.size() - 1)];
-      titles = cells_of(line, separator);
+      titles = cells_of(line, {separator});
       for (std::string& title : titles)
         std::transform(title.begin(), title.end(), title.begin(), [](unsigned char c) { return std::tolower(c); });
     } else {
-      add_row(alignment, {name, titles, cells_of(line, separator), number});
+      add_row(alignment, {name, titles, cells_of(line, {separator}), number});
     }
   }
   return checked(std::move(alignment), name);
@@ -168,27 +153,24 @@ std::string number_cell(double value) { return std::isfinite(value) ? fmt::forma
 
 }  // namespace
 
-std::string to_json(const Alignment& alignment) {
-  std::string text = fmt::format(
-      "{{\n  \"format\": \"{}\",\n  \"version\": {},\n  \"axis\": {},\n  \"frame_shape\": {},\n  \"canvas_shape\": "
-      "{},\n  \"origin\": {},\n  \"frames\": [",
-      kFormatName, kVersion, Json(std::string(1, alignment.axis)).dump(-1, ' ', false, Json::error_handler_t::replace),
-      Json(alignment.frame_shape).dump(), Json(alignment.canvas_shape).dump(),
-      Json({alignment.origin.x, alignment.origin.y}).dump());
+Report transforms_document(const Alignment& alignment) {
+  Table frames{{"matrix", "ok", "reason", "method", "inliers", "residual_px", "uncertainty_px"}};
   for (const Registration& frame : alignment.frames) {
     const Matrix& m = frame.matrix;
-    const Json entry{{"matrix", {{m[0], m[1], m[2]}, {m[3], m[4], m[5]}, {m[6], m[7], m[8]}}},
-                     {"ok", frame.ok},
-                     {"reason", frame.reason},
-                     {"method", frame.method},
-                     {"inliers", frame.inliers},
-                     {"residual_px", frame.residual_px},
-                     {"uncertainty_px", frame.uncertainty_px}};
-    text += (&frame == alignment.frames.data() ? "\n    " : ",\n    ") +
-            entry.dump(-1, ' ', false, Json::error_handler_t::replace);
+    const std::vector<std::vector<double>> rows{{m[0], m[1], m[2]}, {m[3], m[4], m[5]}, {m[6], m[7], m[8]}};
+    frames.rows.push_back(
+        {rows, frame.ok, frame.reason, frame.method, int64_t{frame.inliers}, frame.residual_px, frame.uncertainty_px});
   }
-  return text + "\n  ]\n}\n";
+  return {.values = {{"format", kFormatName},
+                     {"version", int64_t{kVersion}},
+                     {"axis", std::string(1, alignment.axis)},
+                     {"frame_shape", alignment.frame_shape},
+                     {"canvas_shape", alignment.canvas_shape},
+                     {"origin", std::vector{alignment.origin.x, alignment.origin.y}}},
+          .tables = {{"frames", std::move(frames)}}};
 }
+
+std::string to_json(const Alignment& alignment) { return to_json(transforms_document(alignment), true); }
 
 std::string to_csv(const Alignment& alignment) {
   std::string text =
@@ -213,11 +195,14 @@ Alignment parse_transforms(std::string_view text, const std::string& name) {
 
 Alignment read_transforms(const std::string& path) { return parse_transforms(read_text(path), path); }
 
-std::string transforms_text(const std::string& path, const Alignment& alignment) {
-  const bool csv = path.ends_with(".csv") || path.ends_with(".CSV");
-  require(csv || path.ends_with(".json") || path.ends_with(".JSON"),
+void check_transforms_name(const std::string& path) {
+  require(lower_case(path).ends_with(".csv") || lower_case(path).ends_with(".json"),
           "transforms is {}; its name must end in .json or .csv", path);
-  return csv ? to_csv(alignment) : to_json(alignment);
+}
+
+std::string transforms_text(const std::string& path, const Alignment& alignment) {
+  check_transforms_name(path);
+  return lower_case(path).ends_with(".csv") ? to_csv(alignment) : to_json(alignment);
 }
 
 void write_transforms(const std::string& path, const Alignment& alignment, bool overwrite) {

@@ -8,10 +8,13 @@
 #include "voxelmill/core/job.hpp"
 #include "voxelmill/core/options.hpp"
 #include "voxelmill/device/queue.hpp"
+#include "voxelmill/resample/select.hpp"
 #include "voxelmill/stream/evaluate.hpp"
+#include "voxelmill/stream/references.hpp"
 #include "voxelmill/tomo/correct/attenuation.hpp"
+#include "voxelmill/tomo/correct/paganin.hpp"
 #include "voxelmill/tomo/correct/stripes.hpp"
-#include "voxelmill/tomo/geometry/frames.hpp"
+#include "voxelmill/tomo/geometry/scan_parts.hpp"
 
 namespace voxelmill {
 namespace {
@@ -64,31 +67,38 @@ Image level_frame(const Shape& scan, const std::function<double(int64_t row)>& l
 }
 
 /// The flats and darks to use; no flat if the scan is attenuation already.
-AttenuationOptions references_of(const ScanCorrection& options, const RawScan& scan, const Execution& execution) {
-  const Shape& shape = scan.projections->layout().shape;
-  const bool given = options.flat.data || !options.open_beam.empty();
-  require(!options.flat.data || options.open_beam.empty(), "give only one of flat and open_beam");
-  if (options.data == "attenuation" || options.data == "transmission") {
-    require(!given && !options.dark.data, "data is {}, so it takes no flat, dark or open_beam", options.data);
-    return {.flat = options.data == "attenuation" ? Image() : level_frame(shape, [](int64_t) { return 1.0; })};
+AttenuationOptions references_of(const ScanCorrection& options, const StagePtr& views, const Execution& execution) {
+  const Layout& layout = views->layout();
+  const Shape& shape = layout.shape;
+  const bool given = options.flat || !options.open_beam.empty();
+  require(!options.flat || options.open_beam.empty(), "give only one of flat and open_beam");
+  const std::string data = options.data == "auto" && !given && layout.scan ? layout.scan->holds : options.data;
+  if (data == "attenuation" || data == "transmission") {
+    require(!given && !options.dark, "data is {}, so it takes no flat, dark or open_beam", data);
+    if (data == "attenuation") return {};
+    return {.flat = level_frame(shape, [](int64_t) { return 1.0; }),
+            .dark = level_frame(shape, [](int64_t) { return 0.0; })};
   }
-  AttenuationOptions references{.flat = given ? options.flat : scan.flat,
-                                .dark = options.dark.data ? options.dark : scan.dark};
-  if (!given) references.flat_at = scan.flat_at;
+  AttenuationOptions references{.flat = options.flat, .dark = options.dark};
   if (!options.open_beam.empty()) {
     const int64_t first = options.open_beam[0], end = options.open_beam[1];
     require(first < end && end <= shape.back(), "open_beam is {},{}; it must be a range within the {} bins", first, end,
             shape.back());
-    const Array view = typical_view(scan.projections, execution);
+    const Array view = typical_view(views, execution);
     references.flat =
         level_frame(shape, [&](int64_t row) { return mean_of_columns(view.slice(0, row, row + 1), first, end); });
   }
-  if (references.flat.data) return references;
-  require(options.data == "auto" && !references.dark.data && looks_like_attenuation(scan.projections, execution),
+  references = with_references_of(layout, std::move(references));
+  if (references.flat) return references;
+  require(options.data == "auto" && !references.dark && looks_like_attenuation(views, execution),
           "the scan has no flats; give them with --flat, or bins of open beam with --open-beam, or say what it holds "
           "with --data transmission or --data attenuation");
   warn("the scan has no flats, and is near zero at its edges, so it is taken as attenuation; say so with --data");
   return references;
+}
+
+StagePtr without_references(const StagePtr& views) {
+  return with_scan(views, [](Scan& scan) { scan.lose_references("the views are taken as attenuation"); });
 }
 
 }  // namespace
@@ -113,27 +123,29 @@ void ScanCorrection::describe(OptionList& list) {
       .above(0);
 }
 
-ScanCorrection::Sinograms ScanCorrection::apply(const RawScan& scan, const Geometry& geometry,
+ScanCorrection::Sinograms ScanCorrection::apply(const StagePtr& views, const Geometry& geometry,
                                                 const Execution& execution) const {
-  AttenuationOptions references = references_of(*this, scan, execution);
+  AttenuationOptions references = references_of(*this, views, execution);
   references.outliers = outliers;
-  const bool is_raw = static_cast<bool>(references.flat.data);
-  Sinograms result{is_raw ? attenuation(scan.projections, references) : scan.projections};
+  const bool is_raw = static_cast<bool>(references.flat);
+  Sinograms result{is_raw ? attenuation(views, references) : without_references(views)};
   result.cleaned = result.plain;
   require(delta_beta || !(energy_kev || distance_mm),
           "energy_kev and distance_mm are for phase retrieval, which needs delta_beta");
   if (delta_beta) {
-    const Layout& layout = scan.projections->layout();
+    const Layout& layout = views->layout();
     require(is_raw && layout.ndim() == 3, "phase retrieval needs whole projections, as counts or transmission");
     require(layout.voxel_size_um.contains(layout.axes.back()),
             "phase retrieval needs the detector's pixel size; give bin_size and unit");
+    const Scan scan = layout.scan.value_or(Scan());
     PaganinOptions phase{delta_beta, energy_kev ? energy_kev : scan.energy_kev,
                          distance_mm ? distance_mm : scan.distance_mm};
     // Seen from the detector, a magnified sample propagates that many times as far.
     if (phase.distance_mm) *phase.distance_mm *= geometry.bins_per_length() * geometry.bin_size;
     references.log = false;
-    result.cleaned = tomo::take_frames(paganin(attenuation(scan.projections, references), phase),
-                                       tomo::index_range(0, layout.shape[0]), phase_batch(layout.shape, execution));
+    result.cleaned =
+        select_along(paganin(attenuation(views, references), phase), 0,
+                     {.indices = index_range(0, layout.shape[0]), .batch = phase_batch(layout.shape, execution)});
   }
   const int radius = stripes.value_or(is_raw ? StripeOptions().radius : 0);
   if (radius > 0) result.cleaned = remove_stripes(result.cleaned, {.radius = radius});

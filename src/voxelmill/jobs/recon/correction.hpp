@@ -1,7 +1,6 @@
 #pragma once
 
-#include "voxelmill/io/scan/scan_file.hpp"
-#include "voxelmill/tomo/correct/paganin.hpp"
+#include "voxelmill/stream/stage.hpp"
 #include "voxelmill/tomo/geometry/geometry.hpp"
 
 namespace voxelmill {
@@ -9,7 +8,7 @@ namespace voxelmill {
 /// How the command turns a raw scan into a sinogram.
 struct ScanCorrection {
   std::string data = "auto";
-  Image flat, dark;
+  LazyImage flat, dark;
   Shape open_beam;
   double outliers = 0.1;
   std::optional<int> stripes;
@@ -21,7 +20,7 @@ struct ScanCorrection {
     StagePtr plain;    ///< Each view corrected by itself, which is enough to find the centre.
     StagePtr cleaned;  ///< With phase retrieval and stripe removal.
   };
-  Sinograms apply(const RawScan& scan, const Geometry& geometry, const Execution& execution) const;
+  Sinograms apply(const StagePtr& views, const Geometry& geometry, const Execution& execution) const;
 };
 
 }  // namespace voxelmill

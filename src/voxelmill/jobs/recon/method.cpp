@@ -2,60 +2,86 @@
 
 #include <algorithm>
 
+#include "voxelmill/catalog/catalog.hpp"
 #include "voxelmill/core/fail.hpp"
-#include "voxelmill/core/options.hpp"
-#include "voxelmill/tomo/analytic/fbp.hpp"
-#include "voxelmill/tomo/iterative/cgls.hpp"
-#include "voxelmill/tomo/iterative/sart.hpp"
-#include "voxelmill/tomo/iterative/tv.hpp"
+#include "voxelmill/core/text.hpp"
 
 namespace voxelmill {
 namespace {
 
-template <class Options>
-Options options_of(MethodChoice choice, const GridOptions& grid, const std::shared_ptr<ResidualLog>& log) {
-  Options options{.grid = grid};
-  if constexpr (requires { options.iteration; }) options.iteration.log = log;
-  if (choice.method == "sart" && !choice.sweeps) std::swap(choice.sweeps, choice.iterations);
-  OptionList given, taken;
-  choice.describe(given), options.describe(taken);
-  for (const Option& option : given.all()) {
-    const std::string text = to_text(option.get());
-    if (option.name == "method" || text == "none" || text == "auto") continue;
-    const auto named = [&](const Option& other) { return other.name == option.name; };
-    require(std::any_of(taken.all().begin(), taken.all().end(), named), "{} is set, but the method {} does not take it",
-            option.name, choice.method);
-    taken.find(option.name).set(option.get());
-  }
-  return options;
+bool has_option(const OptionList& list, const std::string& name) {
+  return std::ranges::count(list.all(), name, &Option::name) > 0;
+}
+
+/// Recon makes the geometry and the grid itself, and passes on only options that a flag can give.
+bool is_passed_on(const Option& option) {
+  GridOptions grid;
+  OptionList own;
+  grid.describe(own);
+  const bool is_plain = option.kind == OptionKind::kFlag || option.kind == OptionKind::kInteger ||
+                        option.kind == OptionKind::kNumber || option.kind == OptionKind::kText;
+  return is_plain && !has_option(own, option.name);
+}
+
+struct SolverOption {
+  Option model;
+  std::vector<std::string> solvers;
+};
+
+struct Solvers {
+  std::vector<std::string> names;
+  std::vector<SolverOption> options;  ///< Each name once.
+};
+
+const Solvers& solvers() {
+  static const Solvers kAll = [] {
+    Solvers all;
+    for (const CatalogEntry& entry : catalog()) {
+      if (entry.role != Role::kAnalytic && entry.role != Role::kIterative) continue;
+      all.names.push_back(entry.name);
+      const std::unique_ptr<Operation> solver = entry.make();
+      for (const Option& option : solver->options().all()) {
+        if (!is_passed_on(option)) continue;
+        const auto same_name = [&](const SolverOption& known) { return known.model.name == option.name; };
+        const auto known = std::ranges::find_if(all.options, same_name);
+        (known == all.options.end() ? all.options.emplace_back(SolverOption{option}) : *known)
+            .solvers.push_back(entry.name);
+      }
+    }
+    return all;
+  }();
+  return kAll;
 }
 
 }  // namespace
 
 void MethodChoice::describe(OptionList& list) {
-  list.add("method", method, "How to reconstruct").one_of({"fbp", "gridrec", "sart", "sirt", "cgls", "tv"});
-  list.add("filter", filter, "For fbp and gridrec; ramp if not given")
-      .one_of({"auto", "ramp", "shepp-logan", "cosine", "hann"});
-  list.add("pad", pad, "For fbp and gridrec: detector widths over which each edge fades out");
-  list.add("iterations", iterations, "For the other methods: passes through all views");
-  list.add("sweeps", sweeps, "For sart: the same as iterations");
-  list.add("subsets", subsets, "For sart: updates in a sweep");
-  list.add("relaxation", relaxation, "For sart and sirt: the share of each correction that is applied");
-  list.add("weight", weight, "For tv: the strength of the smoothing");
-  list.add("nonnegative", nonnegative, "For sart, sirt and tv: hold pixels at or above zero; true if not given");
-  list.add("lower", lower, "For sart, sirt and tv: the lowest value of a pixel");
-  list.add("upper", upper, "For sart, sirt and tv: the highest value of a pixel");
-  list.add("tolerance", tolerance, "Stop iterating once the relative residual is this low");
+  list.add("method", name, "How to reconstruct").one_of(solvers().names);
+  for (const auto& [model, users] : solvers().options) {
+    list.add_like(model, options[model.name]).help = fmt::format("{}; for {}", model.help, join(users, ", "));
+  }
 }
 
-StagePtr MethodChoice::build(const StagePtr& sinogram, const Geometry& geometry, const GridOptions& grid,
-                             const std::shared_ptr<ResidualLog>& log) const {
-  if (method == "gridrec") return gridrec(sinogram, geometry, options_of<FbpOptions>(*this, grid, log));
-  if (method == "sart") return sart(sinogram, geometry, options_of<SartOptions>(*this, grid, log));
-  if (method == "sirt") return sirt(sinogram, geometry, options_of<SirtOptions>(*this, grid, log));
-  if (method == "cgls") return cgls(sinogram, geometry, options_of<CglsOptions>(*this, grid, log));
-  if (method == "tv") return tv(sinogram, geometry, options_of<TvOptions>(*this, grid, log));
-  return fbp(sinogram, geometry, options_of<FbpOptions>(*this, grid, log));
+bool MethodChoice::is_iterative() const { return find_operation(name).role == Role::kIterative; }
+
+Outcome MethodChoice::build(const StagePtr& sinogram, const Geometry& geometry, const GridOptions& grid,
+                            const Execution& execution, bool wants_report) const {
+  const std::unique_ptr<Operation> solver = find_operation(name).make();
+  const OptionList& taken = solver->options();
+  for (const auto& [given, value] : options) {
+    if (std::holds_alternative<std::monostate>(value)) continue;
+    const std::string option = given == "iterations" && has_option(taken, "sweeps") ? "sweeps" : given;
+    require(has_option(taken, option), "{} is set, but the method {} does not take it", given, name);
+    solver->set(option, value);
+  }
+  GridOptions own_grid = grid;
+  OptionList grid_options;
+  own_grid.describe(grid_options);
+  for (const Option& option : grid_options.all()) solver->set(option.name, option.get());
+  solver->set("geometry", std::make_shared<const Geometry>(geometry));
+  // A solver's outcome refers neither to its operation nor to its context.
+  Context context{.execution = execution, .wants_report = wants_report};
+  return solver->build(sinogram, context);
 }
 
 }  // namespace voxelmill

@@ -1,22 +1,24 @@
 #pragma once
 
-#include "voxelmill/tomo/iterative/iterative.hpp"
+#include <map>
+
+#include "voxelmill/core/options.hpp"
+#include "voxelmill/stream/outcome.hpp"
+#include "voxelmill/tomo/geometry/geometry.hpp"
 
 namespace voxelmill {
 
-/// A method of reconstruction by name, with the options of all of them. One that is not set keeps the method's default.
+/// One of the catalog's solvers by name, with the options of all of them.
 struct MethodChoice {
-  std::string method = "fbp";
-  std::string filter = "auto";
-  std::optional<int> iterations, sweeps, subsets;
-  std::optional<double> pad, relaxation, weight, lower, upper, tolerance;
-  std::optional<bool> nonnegative;
+  std::string name = "fbp";
+  /// Such as {"iterations", 50}. One that is absent or none keeps the solver's default.
+  std::map<std::string, Value> options;
 
   void describe(OptionList& list);
-  bool is_iterative() const { return method != "fbp" && method != "gridrec"; }
-  /// Throws if an option is set that the method does not take.
-  StagePtr build(const StagePtr& sinogram, const Geometry& geometry, const GridOptions& grid,
-                 const std::shared_ptr<ResidualLog>& log) const;
+  bool is_iterative() const;
+  /// Throws if an option is set that the solver does not take.
+  Outcome build(const StagePtr& sinogram, const Geometry& geometry, const GridOptions& grid, const Execution& execution,
+                bool wants_report) const;
 };
 
 }  // namespace voxelmill

@@ -115,7 +115,7 @@ def test_phase_retrieval_takes_its_settings_from_the_file(device):
     with h5py.File("scan.nxs", "w") as file:
         write_nxtomo(file)
     volume = recon("scan.nxs", "--center", CENTER, "--stripes", 0, "--delta-beta", 100, "--device", device)[0]
-    assert_near(volume.data, vm.fbp(vm.paganin(np.exp(-SINOGRAM), 100, 20, 30, 2), BEAM), 2e-3)
+    assert_near(volume.data, vm.fbp(vm.paganin(np.exp(-SINOGRAM), 100, 20, 30, pixel_size_um=2), BEAM), 2e-3)
 
 
 def test_a_folder_of_tiffs(tmp_path):

@@ -13,7 +13,7 @@
 #include "voxelmill/io/text/text_file.hpp"
 #include "voxelmill/stream/axes.hpp"
 #include "voxelmill/tomo/geometry/angles.hpp"
-#include "voxelmill/tomo/geometry/frames.hpp"
+#include "voxelmill/tomo/geometry/scan_parts.hpp"
 
 namespace voxelmill {
 namespace {
@@ -22,10 +22,11 @@ int angle_sources(const ScanGeometry& options) {
   return (options.angles.empty() ? 0 : 1) + (options.angles_deg.empty() ? 0 : 1) + (options.arc ? 1 : 0);
 }
 
-std::vector<double> angles_of(const ScanGeometry& options, const RawScan& scan) {
+std::vector<double> angles_of(const ScanGeometry& options, const Layout& layout) {
+  const Scan scan = layout.scan.value_or(Scan());
   require(angle_sources(options) <= 1, "give only one of angles, angles_deg and arc");
   require(options.arc || !options.include_end.value_or(false), "include_end is set, but there is no arc");
-  const int64_t views = scan.projections->layout().shape[0];
+  const int64_t views = layout.shape[0];
   std::vector<double> angles = options.angles.empty() ? options.angles_deg : read_angles(options.angles);
   const int64_t steps = options.include_end.value_or(false) ? std::max<int64_t>(views - 1, 1) : views;
   for (int64_t view = 0; options.arc && view < views; ++view) {
@@ -59,8 +60,8 @@ std::optional<double> detector_pixel_um(const Layout& layout) {
 }  // namespace
 
 void ScanGeometry::describe(OptionList& list) {
-  list.add("geometry", geometry, "A TOML file with any of the options from angles to mask");
-  list.add("angles", angles, "A file with the angle of each view");
+  list.add("geometry", geometry, "A TOML file with any of the options from angles to mask; in Python also a beam");
+  list.add("angles", angles, "A file with the angle of each view").input_path();
   list.add("angles_deg", angles_deg, "The angle of each view, as a list");
   list.add("arc", arc, "The degrees that even steps cover, starting at 0");
   list.add("include_end", include_end, "The last view is at the arc's end, not a step before it");
@@ -84,18 +85,19 @@ void ScanGeometry::describe(OptionList& list) {
 
 ScanGeometry ScanGeometry::completed() const {
   ScanGeometry merged = *this, from_file, defaults;
-  if (geometry.empty()) return merged;
+  if (geometry.path.empty()) return merged;
   OptionList merged_list, file_list, default_list;
   merged.describe(merged_list), from_file.describe(file_list), defaults.describe(default_list);
-  for (const Recipe::Entry& entry : parse_settings(read_text(geometry), geometry)) {
+  for (const Recipe::Entry& entry : parse_settings(read_text(geometry.path), geometry.path)) {
     try {
       require(entry.key != "geometry", "one geometry file cannot name another");
       file_list.find(entry.key).set(entry.value);
     } catch (const Error& error) {
-      fail(error.code(), "{}, line {}: {}", geometry, entry.line, error.what());
+      fail(error.code(), "{}, line {}: {}", geometry.path, entry.line, error.what());
     }
   }
-  if (!from_file.angles.empty()) from_file.angles = std::filesystem::path(geometry).parent_path() / from_file.angles;
+  if (!from_file.angles.empty())
+    from_file.angles = std::filesystem::path(geometry.path).parent_path() / from_file.angles;
   if (angle_sources(*this) > 0) {
     from_file.angles.clear(), from_file.angles_deg.clear(), from_file.arc.reset(), from_file.include_end.reset();
     from_file.angle_unit = defaults.angle_unit;
@@ -115,11 +117,19 @@ StagePtr ScanGeometry::scaled(const StagePtr& projections) const {
           "unit is set, but neither bin_size nor the file gives the detector's pixel");
   if (!bin_size) return projections;
   const double pixel_um = *bin_size * micrometres_in(unit);
-  return relabel(projections, layout.ndim() == 3 ? "IYX" : "IX", {{'X', pixel_um}, {'Y', pixel_um}});
+  Metadata metadata = layout;
+  metadata.axes = layout.ndim() == 3 ? "IYX" : "IX";
+  metadata.voxel_size_um = {{'X', pixel_um}, {'Y', pixel_um}};
+  return relabel(projections, std::move(metadata));
 }
 
-Geometry ScanGeometry::geometry_of(const RawScan& scan) const {
-  const Layout& layout = scan.projections->layout();
+Geometry ScanGeometry::geometry_of(const Layout& layout) const {
+  if (geometry.given) {
+    require(angle_sources(*this) == 0 && beam == "auto" &&
+                !(center || center_row || bin_size || source_axis || axis_detector || tilt_deg),
+            "geometry is a beam, which holds the angles, the centre and the distances; give none of them beside it");
+    return *geometry.given;
+  }
   const auto side = [](int64_t length) { return static_cast<int>(std::min<int64_t>(length, INT32_MAX)); };
   const int rows = side(tomo::rows_of(layout.shape));
   const std::string shape = beam != "auto" ? beam : !source_axis ? "parallel" : rows == 1 ? "fan" : "cone";
@@ -129,7 +139,7 @@ Geometry ScanGeometry::geometry_of(const RawScan& scan) const {
       .beam = shape == "parallel" ? Beam::kParallel
               : shape == "fan"    ? Beam::kFan
                                   : Beam::kCone,
-      .angles_deg = angles_of(*this, scan),
+      .angles_deg = angles_of(*this, layout),
       .bins = side(layout.shape.back()),
       .rows = shape == "cone" ? rows : 0,
       .bin_size = bin_size.value_or(unit.empty() ? 1 : detector_pixel_um(layout).value_or(0) / micrometres_in(unit)),

@@ -1,6 +1,7 @@
 #pragma once
 
-#include "voxelmill/io/scan/scan_file.hpp"
+#include "voxelmill/core/options.hpp"
+#include "voxelmill/stream/stage.hpp"
 #include "voxelmill/tomo/geometry/geometry.hpp"
 
 namespace voxelmill {
@@ -8,7 +9,7 @@ namespace voxelmill {
 /// A geometry as the command takes it: from flags, from a TOML file with the same keys, and from the scan itself, in
 /// that order of precedence.
 struct ScanGeometry {
-  std::string geometry;
+  GeometrySource geometry;
   std::string angles;
   std::vector<double> angles_deg;
   std::optional<double> arc;
@@ -27,7 +28,7 @@ struct ScanGeometry {
 
   /// The projections, with the pixel size that `unit` gives them.
   StagePtr scaled(const StagePtr& projections) const;
-  Geometry geometry_of(const RawScan& scan) const;
+  Geometry geometry_of(const Layout& layout) const;
   /// As wide as the detector, and fitted to the field of view, unless told otherwise.
   GridOptions grid_of(const Geometry& geometry) const;
 };

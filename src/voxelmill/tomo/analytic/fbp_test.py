@@ -34,7 +34,7 @@ def reference(sinogram, beam, shape, pixel_size, window="ramp"):
 
 def check_against_reference(device, beam, shape, pixel_size, window="ramp"):
     sinogram = noise((len(beam.angles_deg), getattr(beam, "rows", shape[0]), beam.bins)) - 0.5
-    volume = vm.fbp(sinogram, beam, shape, pixel_size, window, pad=0, device=device)
+    volume = vm.fbp(sinogram, beam, size=shape, pixel_size=pixel_size, filter=window, pad=0, device=device)
     assert_near(volume, reference(sinogram, beam, shape, pixel_size, window), 5e-5)
 
 
@@ -91,21 +91,22 @@ SCANS = {
 def test_every_kind_of_scan_gives_the_sample(name):
     beam = SCANS[name]
     disc, inside = (
-        vm.fbp(scan(DISC, 45, beam), beam, 96),
+        vm.fbp(scan(DISC, 45, beam), beam, size=96),
         ndimage.binary_erosion(picture(DISC, 45, 96) == 1, iterations=3),
     )
     assert np.abs(disc[inside] - 1).max() < 0.02
     assert abs(disc[inside].mean() - 1) < 0.002
     plain, truth = vm.ParallelBeam(HALF, 100), picture(HEAD, 45, 96)
     assert (
-        psnr(vm.fbp(scan(HEAD, 45, beam), beam, 96), truth) > psnr(vm.fbp(scan(HEAD, 45, plain), plain, 96), truth) - 1
+        psnr(vm.fbp(scan(HEAD, 45, beam), beam, size=96), truth)
+        > psnr(vm.fbp(scan(HEAD, 45, plain), plain, size=96), truth) - 1
     )
 
 
 @pytest.mark.parametrize("angles", [TURN[::2], TURN[:150]])
 def test_a_ball_in_a_cone(device, angles):
     beam = vm.ConeBeam(angles, 40, 50, bin_size=0.3, center_row=21.5, source_axis=40, axis_detector=20)
-    volume = vm.fbp(scan(DISC, 4, beam), beam, 32, 0.25, device=device)
+    volume = vm.fbp(scan(DISC, 4, beam), beam, size=32, pixel_size=0.25, device=device)
     z, y, x = (np.indices(volume.shape) - 15.5) / 4
     assert np.abs(volume[np.sqrt((x - 0.8) ** 2 + (y - 0.4) ** 2 + z**2) < 1.9] - 1).max() < 0.03
 
@@ -120,7 +121,7 @@ def test_padding_flattens_a_sample_wider_than_the_detector():
 def test_the_mask_is_the_field_of_view(device):
     distance = np.hypot(*(np.indices((12, 12)) - 5.5))
     for angles, radius in ((HALF[::20], 3.5), (TURN[::40], 5.5)):
-        image = vm.backproject(np.ones((6, 9)), vm.ParallelBeam(angles, 9, center=3), 12, mask=True, device=device)
+        image = vm.backproject(np.ones((6, 9)), vm.ParallelBeam(angles, 9, center=3), size=12, mask=True, device=device)
         assert np.array_equal(image != 0, distance <= radius)
 
 
@@ -129,10 +130,10 @@ def test_the_mask_is_the_field_of_view(device):
 def test_the_backward_pass_is_the_transpose(device, name):
     beam, shape, pixel_size, _ = small_cases(2)[name]
     gradient = noise(shape) - 0.5
-    back = vm.fbp_backward(gradient, beam, pixel_size, "hann", device=device)
+    back = vm.fbp_backward(gradient, beam, pixel_size=pixel_size, filter="hann", device=device)
     for seed in range(4):
         sinogram = noise(back.shape, seed=seed)
-        image = vm.fbp(sinogram, beam, shape, pixel_size, "hann", device="cpu")
+        image = vm.fbp(sinogram, beam, size=shape, pixel_size=pixel_size, filter="hann", device="cpu")
         assert np.vdot(back, sinogram) == pytest.approx(
             np.vdot(gradient, image), abs=1e-5 * float(np.linalg.norm(image))
         )
@@ -156,13 +157,16 @@ def test_slabs_equal_the_whole(device, method, beam):
 def test_gridrec_is_within_a_decibel_of_fbp(device, name):
     beam, truth = SCANS[name], picture(HEAD, 45, 96)
     sinogram = scan(HEAD, 45, beam)
-    assert psnr(vm.gridrec(sinogram, beam, 96, device=device), truth) > psnr(vm.fbp(sinogram, beam, 96), truth) - 1
+    assert (
+        psnr(vm.gridrec(sinogram, beam, size=96, device=device), truth)
+        > psnr(vm.fbp(sinogram, beam, size=96), truth) - 1
+    )
 
 
 def check_gridrec_on_smooth_data(device, views, bins, shape, pixel_size):
     beam = vm.ParallelBeam(np.arange(views) * 360 / views, bins)
     sinogram = ndimage.gaussian_filter1d(noise((views, shape[0], bins)) * np.hanning(bins), 2, mode="constant")
-    volume = vm.gridrec(sinogram, beam, shape, pixel_size, "hann", pad=0, device=device)
+    volume = vm.gridrec(sinogram, beam, size=shape, pixel_size=pixel_size, filter="hann", pad=0, device=device)
     assert_near(volume, reference(sinogram, beam, shape, pixel_size, "hann"), 0.015)
 
 

@@ -7,10 +7,12 @@
 #include "voxelmill/core/job.hpp"
 #include "voxelmill/core/options.hpp"
 #include "voxelmill/device/registry.hpp"
+#include "voxelmill/resample/mean_frame.hpp"
+#include "voxelmill/resample/select.hpp"
 #include "voxelmill/stream/cast.hpp"
 #include "voxelmill/stream/evaluate.hpp"
 #include "voxelmill/stream/step.hpp"
-#include "voxelmill/tomo/geometry/frames.hpp"
+#include "voxelmill/tomo/geometry/scan_parts.hpp"
 #include "voxelmill/tomo/pointwise.hpp"
 
 namespace voxelmill {
@@ -22,32 +24,36 @@ struct Correction : Pointwise {
 };
 
 /// A frame or a stack of them as a stack.
-StagePtr stack_of(const Image& image, const Shape& frame, const char* name) {
-  const Array& data = image.data;
-  const Shape& shape = data.shape();
+StagePtr stack_of(const LazyImage& image, const Shape& frame, const char* name) {
+  const StagePtr given = stage_of_lazy(image);
+  const Shape& shape = given->layout().shape;
   const bool fits =
       shape == frame || (shape.size() == frame.size() + 1 && Shape(shape.begin() + 1, shape.end()) == frame);
-  require(fits && data.count() > 0, "{} has shape {}; it must be one frame of {}, or a stack of them", name,
+  require(fits && element_count(shape) > 0, "{} has shape {}; it must be one frame of {}, or a stack of them", name,
           to_text(shape), to_text(frame));
-  if (shape != frame) return stage_of(Image(data));
+  if (shape != frame) return relabel(given, {default_axes(given->layout().ndim())});
   Shape one = frame;
   one.insert(one.begin(), 1);
-  return stage_of(Image(open_device("cpu").queue().resident(data).reshape(one)));
+  return stage_of(Image(open_device("cpu").queue().resident(evaluate(given, {.device = "cpu"}).data).reshape(one)));
 }
 
-Layout float_layout(Layout layout) {
+Layout corrected(Layout layout, bool takes_log) {
   layout.dtype = DType::kF32;
+  Scan& scan = layout.scan ? *layout.scan : layout.scan.emplace();
+  scan.lose_references("");
+  scan.references_lost.clear();
+  scan.holds = takes_log ? "attenuation" : "transmission";
   return layout;
 }
 
 class Attenuation : public Step {
  public:
   Attenuation(const StagePtr& counts, const AttenuationOptions& options)
-      : Step("attenuation", cast(counts, DType::kF32), float_layout(counts->layout())),
+      : Step("attenuation", cast(counts, DType::kF32), corrected(counts->layout(), options.log)),
         outliers_(options.outliers),
         takes_log_(options.log) {
     const Shape frame(layout().shape.begin() + 1, layout().shape.end());
-    dark_ = options.dark.data ? mean_frame(stack_of(options.dark, frame, "dark")) : Array::zeros(DType::kF32, frame);
+    dark_ = options.dark ? mean_frame(stack_of(options.dark, frame, "dark")) : Array::zeros(DType::kF32, frame);
     average_flats(stack_of(options.flat, frame, "flat"), options.flat_at);
     judge_beams();
   }
@@ -62,7 +68,7 @@ class Attenuation : public Step {
     beams_ = Array::empty(DType::kF32, {std::ssize(groups), pixels});
     std::vector<double> taken_at;
     for (const auto& [place, members] : groups) {
-      const Array flat = mean_frame(tomo::take_frames(flats, members));
+      const Array flat = mean_frame(select_along(flats, 0, {members}));
       std::transform(flat.data<float>(), flat.data<float>() + pixels, dark_.data<float>(),
                      beams_[std::ssize(taken_at)].data<float>(), std::minus());
       taken_at.push_back(place);
@@ -136,34 +142,36 @@ class Attenuation : public Step {
 }  // namespace
 
 void AttenuationOptions::describe(OptionList& list) {
-  list.add("flat", flat, "The beam without the sample: a frame, or a stack to average").required();
-  list.add("dark", dark, "The detector without the beam: a frame, or a stack to average");
+  list.add("flat", flat, "The beam without the sample: a frame, or a stack to average; the scan's own if not given")
+      .positional();
+  list.add("dark", dark, "The detector without the beam: a frame, or a stack to average; the scan's own if not given");
   list.add("flat_at", flat_at, "For each flat, its place among the views, such as -0.5 for before the first");
   list.add("outliers", outliers, "Replace lone pixels that are too bright by this share of the beam; 0 for none")
       .at_least(0);
   list.add("log", log, "Take the negative logarithm; otherwise give the transmission");
 }
 
-Array mean_frame(const StagePtr& frames) {
-  const Shape& shape = frames->layout().shape;
-  Queue& queue = open_device("cpu").queue();
-  Array mean = Array::empty(DType::kF32, Shape(shape.begin() + 1, shape.end()));
-  std::vector<double> sums(mean.count());
-  Box box = Box::whole(shape);
-  for (box.size[0] = 1; box.start[0] < shape[0]; ++box.start[0]) {
-    check_cancelled();
-    const Array frame = resident_as(queue, frames->fetch(queue, box), DType::kF32);
-    std::transform(sums.begin(), sums.end(), frame.data<float>(), sums.begin(), std::plus());
+AttenuationOptions with_references_of(const Metadata& views, AttenuationOptions options) {
+  if (!views.scan) return options;
+  const Scan& scan = *views.scan;
+  require(options.flat || scan.references_lost.empty(),
+          "the scan's own flats and darks cannot be used: {}; put attenuation first, or give flat and dark",
+          scan.references_lost);
+  if (!options.flat && scan.flats) {
+    options.flat = scan.flats;
+    if (options.flat_at.empty()) options.flat_at = scan.flat_at;
   }
-  std::transform(sums.begin(), sums.end(), mean.data<float>(),
-                 [&](double sum) { return static_cast<float>(sum / static_cast<double>(shape[0])); });
-  return mean;
+  if (!options.dark && scan.darks) options.dark = scan.darks;
+  return options;
 }
 
 StagePtr attenuation(StagePtr counts, const AttenuationOptions& options) {
   check_options(options);
+  counts = tomo::views_of(std::move(counts));
   tomo::check_scan(counts->layout(), "attenuation");
-  return std::make_shared<Attenuation>(std::move(counts), options);
+  const AttenuationOptions completed = with_references_of(counts->layout(), options);
+  require(static_cast<bool>(completed.flat), "flat is missing, and the image brings none; it must be an image");
+  return std::make_shared<Attenuation>(std::move(counts), completed);
 }
 
 Image attenuation(const Image& counts, const AttenuationOptions& options, const Execution& execution) {

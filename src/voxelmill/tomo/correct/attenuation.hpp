@@ -9,8 +9,8 @@ namespace voxelmill {
 class OptionList;
 
 struct AttenuationOptions {
-  Image flat;
-  Image dark;
+  LazyImage flat;
+  LazyImage dark;
   std::vector<double> flat_at;
   double outliers = 0.1;
   bool log = true;
@@ -18,10 +18,13 @@ struct AttenuationOptions {
   void describe(OptionList& list);
 };
 
+/// `options`, with the flats and darks of a scan's views where it has none.
+AttenuationOptions with_references_of(const Metadata& views, AttenuationOptions options);
+
 /// From counts (views, bins) or (views, rows, bins) to −log((counts − dark) / (flat − dark)), in float32.
 ///
-/// `flat` and `dark` are one frame, or a stack that is averaged. With `flat_at`, flats at one place are averaged, and
-/// each view takes the linear interpolation between the places on either side of it.
+/// `flat` and `dark` are one frame, or a stack that is averaged; an opened scan brings its own. With `flat_at`, flats
+/// at one place are averaged, and each view takes the linear interpolation between the places on either side of it.
 ///
 /// The result is always finite. A pixel has no measurement if its counts are not above the dark or not finite, or if
 /// its flat exceeds its dark by under 0.2% of the mean. It takes the mean of the nearest measured pixels within 8 bins.
@@ -29,8 +32,5 @@ struct AttenuationOptions {
 /// that is brighter by the threshold than those two bins away, and than its six neighbours in the views next to it.
 StagePtr attenuation(StagePtr counts, const AttenuationOptions& options);
 Image attenuation(const Image& counts, const AttenuationOptions& options, const Execution& execution = {});
-
-/// The mean of a stack over its first axis, read frame by frame, as float32 on the host.
-Array mean_frame(const StagePtr& frames);
 
 }  // namespace voxelmill

@@ -14,14 +14,16 @@ def test_flats_are_averaged_and_interpolated(device):
     blend = np.clip((np.arange(6) - 0.5) / 4, 0, 1)[:, None, None]
     flat = flats[:3].mean(0) * (1 - blend) + flats[3] * blend
     exact = -np.log((counts - darks.mean(0)) / (flat - darks.mean(0)))
-    assert_near(vm.attenuation(counts, flats, darks, [0.5, 0.5, 0.5, 4.5], outliers=0, device=device), exact)
+    assert_near(
+        vm.attenuation(counts, flats, dark=darks, flat_at=[0.5, 0.5, 0.5, 4.5], outliers=0, device=device), exact
+    )
 
 
 def test_pixels_without_a_measurement_are_filled_in(device):
     counts, flat = np.full((5, 600), 350, np.float32), np.full(600, 1100.0)
     counts[0, 0], counts[1, 7], counts[2, 9:11], counts[3, 599], counts[4, 100:140] = 0, np.nan, np.inf, 100, 0
     flat[[20, 21, 40]] = 100, 90, np.nan
-    result = vm.attenuation(counts, flat, np.full(600, 100), device=device)
+    result = vm.attenuation(counts, flat, dark=np.full(600, 100), device=device)
     assert result[4, 108:132] == pytest.approx(-np.log(0.5 / 1000))
     result[4, 108:132] = np.log(4)
     assert_near(result, np.full((5, 600), np.log(4)))
@@ -40,7 +42,7 @@ def test_bad_flats_are_named():
     with pytest.raises(vm.ArgumentError, match="flat has shape 5x3; it must be one frame of 3x5"):
         vm.attenuation(counts, np.ones((5, 3)))
     with pytest.raises(vm.ArgumentError, match="no brighter than the dark"):
-        vm.attenuation(counts, np.ones((3, 5)), np.ones((3, 5)))
+        vm.attenuation(counts, np.ones((3, 5)), dark=np.ones((3, 5)))
     with pytest.warns(vm.VoxelmillWarning, match="33% of its pixels"):
         assert np.isfinite(vm.attenuation(counts, np.ones((3, 5)) * [[0], [1], [1]])).all()
 
@@ -63,7 +65,7 @@ def reference_stripes(sinogram, radius):
 def check_stripes(device, shape, radius):
     stack = noise(shape) - 0.5 + noise(shape[1:], seed=1)
     exact = np.stack([reference_stripes(stack[:, row], radius) for row in range(shape[1])], 1)
-    assert_near(vm.remove_stripes(stack, radius, dead=False, device=device), exact)
+    assert_near(vm.remove_stripes(stack, radius=radius, dead=False, device=device), exact)
 
 
 @pytest.mark.parametrize(("shape", "radius"), [((33, 1, 1), 3), ((257, 2, 131), 5), ((64, 3, 70), 32)])
@@ -125,7 +127,7 @@ def test_paganin_on_one_row(device):
 
 def test_paganin_does_not_wrap_around():
     step = np.where(np.arange(200) < 100, 0.2, 1.0) * np.ones((9, 1))
-    result = vm.paganin(step, 300, 20, 30, 2)
+    result = vm.paganin(step, 300, 20, 30, pixel_size_um=2)
     assert result[:, [0, -1]] == pytest.approx(-np.log(step[:, [0, -1]]), abs=1e-3)
     with pytest.raises(vm.ArgumentError, match="pixel_size_um is missing"):
         vm.paganin(step, 300, 20, 30)

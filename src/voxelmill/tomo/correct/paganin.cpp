@@ -7,6 +7,7 @@
 #include "voxelmill/fft/fft.hpp"
 #include "voxelmill/stream/cast.hpp"
 #include "voxelmill/stream/evaluate.hpp"
+#include "voxelmill/stream/references.hpp"
 #include "voxelmill/stream/step.hpp"
 #include "voxelmill/tomo/pointwise.hpp"
 
@@ -130,8 +131,9 @@ StagePtr paganin(StagePtr transmission, const PaganinOptions& options) {
     return pi * kKevMicrometres / options.energy_kev.value_or(1) * 1e3 * options.distance_mm.value_or(0) *
            options.delta_beta.value_or(0) / (pixel_um * pixel_um);
   };
-  return std::make_shared<Paganin>(cast(std::move(transmission), DType::kF32), term(layout.axes.end()[-2]),
-                                   term(layout.axes.back()));
+  const StagePtr retrieved = std::make_shared<Paganin>(cast(std::move(transmission), DType::kF32),
+                                                       term(layout.axes.end()[-2]), term(layout.axes.back()));
+  return with_scan(retrieved, [](Scan& scan) { scan.holds = "attenuation"; });
 }
 
 Image paganin(const Image& transmission, const PaganinOptions& options, const Execution& execution) {

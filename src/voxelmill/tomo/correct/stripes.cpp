@@ -7,7 +7,7 @@
 #include "voxelmill/stream/evaluate.hpp"
 #include "voxelmill/stream/step.hpp"
 #include "voxelmill/tomo/correct/stripes_simd.hpp"
-#include "voxelmill/tomo/geometry/frames.hpp"
+#include "voxelmill/tomo/geometry/scan_parts.hpp"
 #include "voxelmill/tomo/pointwise.hpp"
 
 namespace voxelmill {

@@ -11,9 +11,9 @@
 #include "voxelmill/filter/window/gaussian.hpp"
 #include "voxelmill/stream/evaluate.hpp"
 #include "voxelmill/tomo/geometry/angles.hpp"
-#include "voxelmill/tomo/geometry/frames.hpp"
 #include "voxelmill/tomo/geometry/opposite_views.hpp"
 #include "voxelmill/tomo/geometry/scan_grid.hpp"
+#include "voxelmill/tomo/geometry/scan_parts.hpp"
 
 namespace voxelmill {
 namespace {

@@ -6,7 +6,7 @@
 
 #include "voxelmill/core/job.hpp"
 #include "voxelmill/tomo/geometry/angles.hpp"
-#include "voxelmill/tomo/geometry/frames.hpp"
+#include "voxelmill/tomo/geometry/scan_parts.hpp"
 
 namespace voxelmill {
 namespace {

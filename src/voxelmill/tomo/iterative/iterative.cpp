@@ -30,6 +30,7 @@ void ResidualLog::record(int64_t first_slice, std::vector<double> squares) {
 void IterationOptions::describe(OptionList& list) {
   list.add("initial", initial, "The image to start from; zero if not given");
   list.add("tolerance", tolerance, "Stop once the relative residual is this low").at_least(0);
+  list.add("callback", callback, "Gets the number of each iteration, from 1, and that residual. A true result stops");
 }
 
 void Bounds::describe(OptionList& list) {

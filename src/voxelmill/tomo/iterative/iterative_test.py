@@ -113,7 +113,7 @@ def test_a_small_tv_is_the_cpu_s(device, name):
 def test_tv_wins_on_few_views():
     beam, truth = vm.ParallelBeam(np.arange(15) * 12, 100), picture(HEAD, 45, 96)
     sinogram = scan(HEAD, 45, beam)
-    assert psnr(vm.tv(sinogram, beam, 96), truth) > psnr(vm.sart(sinogram, beam, 96, sweeps=20), truth) + 2
+    assert psnr(vm.tv(sinogram, beam, size=96), truth) > psnr(vm.sart(sinogram, beam, size=96, sweeps=20), truth) + 2
 
 
 @pytest.mark.parametrize("method", [vm.sart, vm.sirt, vm.cgls, vm.tv, vm.gridrec])
@@ -197,9 +197,9 @@ def test_gradients_through_subsets(device):
 
 def test_gradients_of_a_stack_are_those_of_its_slices(device):
     beam, sinogram, gradient = small_cases()["fan"][0], 5 * noise((7, 5, 21)), noise((5, 9, 9))
-    of_sinogram, of_initial = vm.sart_vjp(sinogram, beam, 9, device=device)[1](gradient)
+    of_sinogram, of_initial = vm.sart_vjp(sinogram, beam, size=9, device=device)[1](gradient)
     for row in range(5):
-        one_sinogram, one_initial = vm.sart_vjp(sinogram[:, row], beam, 9, device="cpu")[1](gradient[row])
+        one_sinogram, one_initial = vm.sart_vjp(sinogram[:, row], beam, size=9, device="cpu")[1](gradient[row])
         assert_near(of_sinogram[:, row], one_sinogram, 1e-4)
         assert_near(of_initial[row], one_initial, 1e-4)
 

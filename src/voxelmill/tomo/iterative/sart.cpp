@@ -12,12 +12,14 @@
 #include "voxelmill/tomo/iterative/algebra.hpp"
 #include "voxelmill/tomo/iterative/solver.hpp"
 #include "voxelmill/tomo/pointwise.hpp"
+#include "voxelmill/tomo/project/update_run.hpp"
 
 namespace voxelmill {
 namespace {
 
 using tomo::Projector;
 using tomo::ScanGrid;
+using tomo::UpdateRun;
 
 struct Backward : Pointwise {
   static constexpr const char* kFile = "tomo/iterative/sart";
@@ -71,56 +73,26 @@ Schedule schedule_of(const ScanGrid& scan_grid, const SartOptions& options) {
   return schedule;
 }
 
-/// Consecutive updates of equally many views, recorded once and replayed on any views. The host launches small updates
-/// more slowly than a GPU runs them.
-class UpdateRun {
- public:
-  static constexpr int kUpdates = 24;
-
-  static bool suits(const Schedule& schedule, const Projector& projector) {
-    return schedule.subsets >= 4 * int64_t{kUpdates} && std::ssize(schedule.order) % schedule.subsets == 0 &&
-           projector.shares_rays(schedule.views_of(0).count) && element_count(projector.image_shape()) <= 4 << 20;
-  }
-
-  /// The first views of `scratch` take the data, which each update turns into its correction.
-  UpdateRun(const Schedule& schedule, const Projector& projector, const Array& image, const Array& scratch)
-      : projector_(projector), borrower_(projector.borrower()), scratch_(scratch) {
-    recording_ = projector.queue().record([&] {
-      for (int update = 0; update < kUpdates; ++update) {
-        borrower_.project(image, schedule.views_of(update), scratch, {.data = scratch, .per_length = true});
-        borrower_.backproject(scratch, schedule.views_of(update), image, schedule.rule);
-      }
-    });
-  }
-
-  /// `first` are the views of the first update.
-  void replay(tomo::Views first, const Array& data) {
-    const int count = kUpdates * first.count;
-    projector_.lend_views({first.first, count}, borrower_);
-    projector_.queue().copy(data.slice(1, first.first, first.first + count), scratch_.slice(1, 0, count));
-    projector_.queue().replay(recording_);
-  }
-
- private:
-  const Projector& projector_;
-  Projector borrower_;
-  Array scratch_;
-  Recording recording_;
-};
+/// Whether runs of updates are worth recording: each must have equally many views.
+bool suits_runs(const Schedule& schedule, const Projector& projector) {
+  return schedule.subsets >= 4 * int64_t{UpdateRun::kUpdates} && std::ssize(schedule.order) % schedule.subsets == 0 &&
+         UpdateRun::pays(projector, schedule.views_of(0).count);
+}
 
 void sweep(const Schedule& schedule, const Projector& projector, const Array& data, const Array& image,
            tomo::Monitor& monitor, const Array& masks) {
   const Array correction = projector.new_sinogram(), misfit = monitor.is_watched() ? projector.new_sinogram() : Array();
   tomo::PixelRule rule = schedule.rule;
   std::optional<UpdateRun> run;
-  if (!masks && UpdateRun::suits(schedule, projector)) run.emplace(schedule, projector, image, correction);
+  if (!masks && suits_runs(schedule, projector))
+    run.emplace(projector, schedule.views_of(0).count, schedule.rule, image, correction);
   for (int64_t update = 0; update < schedule.sweeps * schedule.subsets;) {
     const tomo::Views views = schedule.views_of(update);
     const int64_t subset = update % schedule.subsets;
     // Measuring a sweep's residual also gives the next update's correction.
     const bool measured = misfit && subset == 0 && update > 0;
     if (run && !measured && subset + UpdateRun::kUpdates <= schedule.subsets) {
-      run->replay(views, data);
+      run->replay(views.first, data);
       update += UpdateRun::kUpdates;
     } else {
       if (!measured) projector.project(image, views, correction, {.data = data, .per_length = true});
@@ -259,8 +231,7 @@ SartGradients sart_backward(const SartTape& tape, const Image& gradient, const E
     if (home != tape.device) queue.synchronize();
     return home->queue(execution.stream).resident(array);
   };
-  return {{at_home(sinogram), tape.sinogram.axes, tape.sinogram.voxel_size_um},
-          {at_home(initial), gradient.axes, gradient.voxel_size_um}};
+  return {Image(at_home(sinogram), tape.sinogram), Image(at_home(initial), gradient)};
 }
 
 }  // namespace voxelmill

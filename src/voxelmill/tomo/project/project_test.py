@@ -23,10 +23,10 @@ CASES = {
 
 def check_against_matrix(device, geometry, shape, pixel_size, spread):
     matrix, image = joseph_matrix(geometry, shape, pixel_size, spread), noise(shape)
-    forward = vm.project(image, geometry, pixel_size, device=device)
+    forward = vm.project(image, geometry, pixel_size=pixel_size, device=device)
     assert_near(forward, (matrix @ image.ravel()).reshape(forward.shape))
     sinogram = noise(forward.shape, seed=1)
-    back = vm.backproject(sinogram, geometry, shape, pixel_size, device=device)
+    back = vm.backproject(sinogram, geometry, size=shape, pixel_size=pixel_size, device=device)
     assert_near(back, (matrix.T @ sinogram.ravel()).reshape(shape))
 
 
@@ -54,16 +54,16 @@ def test_a_stack_is_its_slices_and_the_transpose_is_exact(device, beam):
     forward = vm.project(stack, beam, device=device)
     assert_near(forward, np.stack([vm.project(image, beam, device="cpu") for image in stack], 1), 3e-5)
     sinogram = noise(forward.shape, seed=1) - 0.5
-    back = vm.backproject(sinogram, beam, stack.shape, device=device)
+    back = vm.backproject(sinogram, beam, size=stack.shape, device=device)
     gap = np.vdot(forward.astype(float), sinogram) - np.vdot(stack.astype(float), back)
     assert abs(gap) < 1e-7 * np.linalg.norm(forward) * np.linalg.norm(sinogram)
-    assert np.array_equal(back, vm.backproject(sinogram, beam, stack.shape, device=device))
+    assert np.array_equal(back, vm.backproject(sinogram, beam, size=stack.shape, device=device))
 
 
 @pytest.mark.parametrize("beam", [vm.ParallelBeam(ANGLES, 90, 0.5, 40.2), vm.FanBeam(ANGLES, 120, 80, 30, 0.5, 62, 5)])
 def test_projections_are_line_integrals(beam):
     exact = scan(HEAD, 20, beam)
-    assert np.abs(vm.project(picture(HEAD, 20, 100, 0.4), beam, 0.4) - exact).mean() < 0.005 * exact.max()
+    assert np.abs(vm.project(picture(HEAD, 20, 100, 0.4), beam, pixel_size=0.4) - exact).mean() < 0.005 * exact.max()
 
 
 @pytest.mark.parametrize(
@@ -73,15 +73,15 @@ def test_slabs_equal_the_whole(device, beam):
     volume = noise((41, 30, 30), np.uint8)
     sinogram = vm.project(volume, beam, device=device)
     assert np.array_equal(vm.project(volume, beam, device=device, memory="250K"), sinogram)
-    whole = vm.backproject(sinogram, beam, volume.shape, device=device)
-    assert np.array_equal(vm.backproject(sinogram, beam, volume.shape, device=device, memory="250K"), whole)
+    whole = vm.backproject(sinogram, beam, size=volume.shape, device=device)
+    assert np.array_equal(vm.backproject(sinogram, beam, size=volume.shape, device=device, memory="250K"), whole)
 
 
 def test_voxel_size_goes_both_ways():
     beam = vm.FanBeam(ANGLES, 12, bin_size=0.2, **FAR)
-    sinogram = vm.project(vm.Image(noise((2, 8, 8)), "ZYX", {"X": 100, "Y": 100, "Z": 30}), beam, 0.1)
+    sinogram = vm.project(vm.Image(noise((2, 8, 8)), "ZYX", {"X": 100, "Y": 100, "Z": 30}), beam, pixel_size=0.1)
     assert sinogram.voxel_size_um == pytest.approx({"X": 200, "Y": 30})
-    volume = vm.backproject(sinogram, beam, 4, 0.05)
+    volume = vm.backproject(sinogram, beam, size=4, pixel_size=0.05)
     assert (volume.axes, volume.voxel_size_um) == ("ZYX", pytest.approx({"X": 50, "Y": 50, "Z": 30}))
 
 
@@ -101,9 +101,9 @@ def test_a_geometry_can_be_pickled():
         (lambda: vm.FanBeam(ANGLES, 800, 0.3, 0.1), "in one unit"),
         (lambda: vm.backproject(noise((9, 8)), vm.ParallelBeam(ANGLES, 8)), "9 views, but there are 10 angles"),
         (lambda: vm.backproject(noise((10, 9)), vm.ParallelBeam(ANGLES, 8)), "9 bins, but the geometry has 8"),
-        (lambda: vm.backproject(noise((10, 2, 8)), vm.ParallelBeam(ANGLES, 8), (3, 8, 8)), "one slice for each"),
+        (lambda: vm.backproject(noise((10, 2, 8)), vm.ParallelBeam(ANGLES, 8), size=(3, 8, 8)), "one slice for each"),
         (lambda: vm.backproject(noise((10, 8)), vm.ConeBeam(ANGLES, 4, 8, **FAR)), "views, rows, bins"),
-        (lambda: vm.backproject(noise((10, 8)), vm.FanBeam(ANGLES, 8, **FAR), 300), "reach the source"),
+        (lambda: vm.backproject(noise((10, 8)), vm.FanBeam(ANGLES, 8, **FAR), size=300), "reach the source"),
         (lambda: vm.project(noise((4, 4)), vm.ParallelBeam(ANGLES, 8, 1e-3)), "in the unit of bin_size"),
         (lambda: vm.project(noise((4, 4)), ANGLES), "must be a ParallelBeam"),
     ],

@@ -115,17 +115,6 @@ bool Projector::shares_rays(int view_count) const {
   return !queue_.on_cpu() && !is_cone_ && scan_rays_ * view_count <= kFewRays * lattice_.views;
 }
 
-Projector Projector::borrower() const {
-  Projector copy = *this;
-  copy.views_ = queue_.empty(views_.dtype(), views_.shape());
-  return copy;
-}
-
-void Projector::lend_views(Views views, const Projector& borrower) const {
-  const int64_t first = 4 * int64_t{views.first}, count = 4 * int64_t{views.count};
-  queue_.copy(views_.slice(0, first, first + count), borrower.views_.slice(0, 0, count));
-}
-
 void Projector::project(const Array& image, Views views, const Array& sinogram, const RayRule& rule) const {
   const int64_t packs = image.shape(0), bins = lattice_.bins;
   if (queue_.on_cpu()) {

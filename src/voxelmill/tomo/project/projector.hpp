@@ -59,15 +59,11 @@ class Projector {
   void backproject(const Array& sinogram, Views views, const Array& image, const PixelRule& rule = kPlainSum,
                    const Array& masks = {}) const;
 
+ private:
+  friend class UpdateRun;
+
   /// Whether a GPU spreads each ray of so few views over many threads. Such a pass takes about as long as its launch.
   bool shares_rays(int view_count) const;
-  /// A GPU projector like this one, but whose views are only those that `lend_views` last gave it. Launches that are
-  /// recorded with it can so be replayed for other views.
-  Projector borrower() const;
-  /// Makes `views` the first ones of `borrower`, in the queue's order.
-  void lend_views(Views views, const Projector& borrower) const;
-
- private:
   void reorder(const Array& plain, const Array& packed, bool is_sinogram, int64_t first_view, bool packs) const;
   Array transposed(const Array& image) const;
   bool has_level_rays(Views views) const;

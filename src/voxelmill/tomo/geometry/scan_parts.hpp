@@ -1,19 +1,13 @@
 #pragma once
-// Stages made of other stages' frames, and what the steps on raw scans share.
-
-#include <vector>
+// What the steps on raw scans share.
 
 #include "voxelmill/stream/stage.hpp"
 
 namespace voxelmill::tomo {
 
-/// The frames `indices` of the first axis. The input is asked for at most `batch` frames at a time, which bounds the
-/// memory of a step that needs whole frames.
-StagePtr take_frames(const StagePtr& input, const std::vector<int64_t>& indices, int64_t batch = INT64_MAX);
-/// The frames of several stages of one frame shape and type, one after the other.
-StagePtr join_frames(const std::vector<StagePtr>& inputs);
-/// first, first + 1, ... up to `end`.
-std::vector<int64_t> index_range(int64_t first, int64_t end);
+/// A scan's views alone, along the first axis, with its flats and darks in stacks of their own. Any other image comes
+/// back as it is.
+StagePtr views_of(StagePtr frames);
 
 /// Throws, naming `operation`, unless the layout is a real (views, bins) or (views, rows, bins).
 void check_scan(const Layout& layout, std::string_view operation);

@@ -1,0 +1,36 @@
+#include "voxelmill/jobs/file_job.hpp"
+
+#include "voxelmill/core/job.hpp"
+#include "voxelmill/stream/evaluate.hpp"
+
+namespace voxelmill {
+namespace {
+
+/// Passes tiles on, but leaves the commit to its owner.
+class HeldBack : public Sink {
+ public:
+  explicit HeldBack(Sink& sink) : sink_(sink) {}
+
+  bool ordered() const override { return sink_.ordered(); }
+  Shape granule() const override { return sink_.granule(); }
+  void write(const Box& box, const Array& tile) override { sink_.write(box, tile); }
+  void commit() override {}
+
+ private:
+  Sink& sink_;
+};
+
+}  // namespace
+
+Report write_outcome(const std::string& path, const Outcome& outcome, Context& context, const WriteOptions& options,
+                     const Execution& execution) {
+  const Job job(execution);
+  const std::unique_ptr<Sink> sink = create(path, outcome.stage->layout(), options);
+  HeldBack tiles(*sink);
+  pump(outcome.stage, tiles, execution);
+  Report report = context.conclude(outcome);
+  sink->commit();
+  return report;
+}
+
+}  // namespace voxelmill

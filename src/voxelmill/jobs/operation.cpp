@@ -1,0 +1,86 @@
+#include "voxelmill/jobs/operation.hpp"
+
+#include <filesystem>
+#include <utility>
+
+#include "voxelmill/core/fail.hpp"
+#include "voxelmill/core/job.hpp"
+#include "voxelmill/core/text.hpp"
+#include "voxelmill/io/bytes/file.hpp"
+#include "voxelmill/io/io.hpp"
+#include "voxelmill/jobs/recon/scan_geometry.hpp"
+#include "voxelmill/stream/evaluate.hpp"
+
+namespace voxelmill {
+namespace {
+
+Image image_of(double number) {
+  const Array scalar = Array::empty(DType::kF64, {});
+  *scalar.data<double>() = number;
+  return scalar;
+}
+
+}  // namespace
+
+void Context::write_side_file(const std::string& path, std::string_view content) const {
+  side_files.at(path)->write(0, content);
+}
+
+Report Context::conclude(const Outcome& outcome) {
+  Report report = outcome.report ? outcome.report() : Report();
+  for (const auto& [path, file] : std::exchange(side_files, {})) file->commit();
+  if (Job* job = Job::current()) report.warnings = job->warnings();
+  return report;
+}
+
+void Operation::set(std::string_view name, const Value& value) {
+  const Option& option = list_.find(name);
+  if (option.kind != OptionKind::kImage && option.kind != OptionKind::kLazyImage) return option.set(value);
+  image_paths_.erase(option.name);
+  Value image = value;
+  std::error_code ignored;
+  // Beside words, a text that names no file is more likely a mistyped word.
+  if (option.names_input_file(value) && (option.words.empty() || std::filesystem::exists(to_text(value), ignored))) {
+    image = open(to_text(value));
+    image_paths_[option.name] = to_text(value);
+  } else if (const std::optional<double> number = parse_number(to_text(value)); number && option.words.empty()) {
+    image = image_of(*number);
+  }
+  if (const auto* stage = std::get_if<StagePtr>(&image); stage != nullptr && option.kind == OptionKind::kImage) {
+    image = evaluate(*stage, {.device = "cpu"});
+  }
+  option.set(image);
+}
+
+std::string Operation::settings() const {
+  std::vector<std::string> words;
+  for (const Option& option : list_.all()) {
+    const std::string text = is_from_file(option.name) ? image_paths_.at(option.name) : to_text(option.get());
+    if (text != "none" && !text.empty()) words.push_back(option.name + "=" + text);
+  }
+  return join(words, " ");
+}
+
+Outcome Operation::build(StagePtr input, Context& context) {
+  for (const Option& option : list_.all()) {
+    if (option.is_required) option.check();
+    if (option.kind != OptionKind::kOutputPath) continue;
+    const std::string path = to_text(option.get());
+    if (path.empty()) continue;
+    require(!context.side_files.contains(path), "{} is {}, which another option writes too", option.name, path);
+    context.side_files[path] = std::make_shared<PendingFile>(path, context.overwrite);
+  }
+  return make(std::move(input), context);
+}
+
+std::vector<std::string> files_read_for(const Option& option, const Value& value) {
+  if (!option.names_input_file(value)) return {};
+  std::vector<std::string> paths{to_text(value)};
+  if (option.kind == OptionKind::kGeometry) {
+    const std::string angles = ScanGeometry{.geometry = {paths[0]}}.completed().angles;
+    if (!angles.empty()) paths.push_back(angles);
+  }
+  return paths;
+}
+
+}  // namespace voxelmill

@@ -1,0 +1,62 @@
+#pragma once
+// An operation as the command, recipes and Python use it: options by name, files by path.
+
+#include <map>
+
+#include "voxelmill/core/options.hpp"
+#include "voxelmill/stream/outcome.hpp"
+
+namespace voxelmill {
+
+class Operation;
+class PendingFile;
+
+/// What surrounds one run of one or more operations. It must outlive their outcomes.
+struct Context {
+  const Execution& execution;
+  std::string input_path;  ///< Empty if the input is an array.
+  bool overwrite = false;  ///< Also governs side files.
+  /// False if nobody will see the report, so that what is measured for it alone can be left out.
+  bool wants_report = true;
+  /// By path. Each is opened before the work, so that a name that cannot be written is refused in time.
+  std::map<std::string, std::shared_ptr<PendingFile>> side_files;
+  /// Those of a Pipeline, which its stages refer to.
+  std::vector<std::shared_ptr<Operation>> operations;
+
+  /// `path` is the value of an option of the kind kOutputPath.
+  void write_side_file(const std::string& path, std::string_view content) const;
+  /// Call it once the outcome's stage has been computed. Commits the side files, and gives the report with the job's
+  /// warnings.
+  Report conclude(const Outcome& outcome);
+};
+
+/// An operation with its options, which start at their defaults.
+class Operation {
+ public:
+  Operation() = default;
+  virtual ~Operation() = default;
+  Operation(const Operation&) = delete;
+  Operation& operator=(const Operation&) = delete;
+
+  const OptionList& options() const { return list_; }
+  /// As Option::set, but an image may also be a path, or a number that stands for an image of that value everywhere.
+  void set(std::string_view name, const Value& value);
+  /// Such as "sigma=2 volume=false".
+  std::string settings() const;
+  /// Checks the options, and opens the side files. The outcome may refer to this operation and to `context`.
+  Outcome build(StagePtr input, Context& context);
+
+ protected:
+  virtual Outcome make(StagePtr input, Context& context) = 0;
+  bool is_from_file(const std::string& option) const { return image_paths_.contains(option); }
+
+  OptionList list_;
+
+ private:
+  std::map<std::string, std::string> image_paths_;
+};
+
+/// The files that an option with this value makes an operation read: the one that it names, and any that this names.
+std::vector<std::string> files_read_for(const Option& option, const Value& value);
+
+}  // namespace voxelmill

@@ -1,0 +1,25 @@
+#pragma once
+
+#include "voxelmill/jobs/recon/correction.hpp"
+#include "voxelmill/jobs/recon/method.hpp"
+#include "voxelmill/jobs/recon/scan_geometry.hpp"
+
+namespace voxelmill {
+
+struct ReconOptions {
+  MethodChoice method;
+  std::string slices;
+  std::vector<double> sweep;
+  ScanGeometry geometry;
+  ScanCorrection correction;
+
+  void describe(OptionList& list);
+};
+
+/// From a raw scan to a volume: corrects the views, finds the axis and reconstructs. An opened scan brings its flats,
+/// darks and angles. What must be measured first is measured within this call. The report has "center",
+/// "center_confidence" if that was found, "pixel_size", and an iterative method's "residuals".
+Outcome recon(StagePtr scan, const ReconOptions& options = {}, const Execution& execution = {});
+std::pair<Image, Report> recon(const Image& scan, const ReconOptions& options = {}, const Execution& execution = {});
+
+}  // namespace voxelmill

@@ -1,0 +1,56 @@
+#include "voxelmill/jobs/recon/with_geometry.hpp"
+
+#include "voxelmill/core/fail.hpp"
+#include "voxelmill/io/text/angles.hpp"
+#include "voxelmill/jobs/recon/scan_geometry.hpp"
+#include "voxelmill/tomo/geometry/scan_parts.hpp"
+
+namespace voxelmill {
+
+Geometry geometry_for(const Layout& sinogram, const GeometrySource& source, GridOptions& grid) {
+  require(!sinogram.scan || !sinogram.scan->has_references(),
+          "this is a raw scan with its flats, not a sinogram of attenuation; use recon, or attenuation first");
+  if (source.given) return *source.given;
+  tomo::check_scan(sinogram, "a reconstruction");
+  ScanGeometry file{.geometry = source, .size = grid.size};
+  if (grid.pixel_size != GridOptions().pixel_size) file.pixel_size = grid.pixel_size;
+  if (grid.mask) file.mask = true;
+  file = file.completed();
+  Geometry geometry = file.geometry_of(sinogram);
+  grid = file.grid_of(geometry);
+  return geometry;
+}
+
+Report report_of(const ResidualLog& log) {
+  const std::vector<double> residuals = log.residuals();
+  Report report;
+  report.set("residuals", residuals);
+  if (residuals.empty()) return report;
+  report.notes.push_back(fmt::format("relative residual {:.3g} after the first iteration, {:.3g} after {}",
+                                     residuals.front(), residuals.back(), residuals.size()));
+  report.charts.push_back({"Relative residual", "iteration", {{"all slices", residuals}}});
+  return report;
+}
+
+StagePtr project_with(StagePtr image, const WithGeometry<ProjectOptions>& options) {
+  if (options.geometry.given) return project(image, *options.geometry.given, options.own);
+  const ScanGeometry file = ScanGeometry{.geometry = options.geometry}.completed();
+  const auto views = std::ssize(file.angles.empty() ? file.angles_deg : read_angles(file.angles));
+  require(views > 0, "{} must list the angles for project, since an arc does not say how many there are",
+          options.geometry.path);
+  const Shape& shape = image->layout().shape;
+  require(shape.size() == 2 || shape.size() == 3, "the image has shape {}; it must be (y, x) or (z, y, x)",
+          to_text(shape));
+  const Layout sinogram(DType::kF32, {views, shape.size() == 3 ? shape[0] : 1, shape.back()}, "IYX");
+  const bool is_given = options.own.pixel_size != ProjectOptions().pixel_size;
+  return project(image, file.geometry_of(sinogram),
+                 {is_given ? options.own.pixel_size : file.pixel_size.value_or(options.own.pixel_size)});
+}
+
+StagePtr backproject_with(StagePtr sinogram, const WithGeometry<GridOptions>& options) {
+  GridOptions grid = options.own;
+  const Geometry geometry = geometry_for(sinogram->layout(), options.geometry, grid);
+  return backproject(sinogram, geometry, grid);
+}
+
+}  // namespace voxelmill
