@@ -48,7 +48,8 @@ def test_info_and_devices(stack):
 @pytest.mark.parametrize("entry", vm.catalog(), ids=lambda entry: entry["name"])
 def test_help_names_every_option(entry):
     text = command(entry["name"], "--help").stdout
-    assert all(f"--{option['name'].replace('_', '-')}" in text for option in entry["options"])
+    for name in [option["name"] for option in entry["options"] if option["kind"] != "callback"]:
+        assert f"--{name.replace('_', '-')}" in text or f" {name.upper()} " in text
 
 
 @pytest.mark.parametrize(

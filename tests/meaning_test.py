@@ -55,11 +55,11 @@ def test_other_readers_see_it(tmp_path, movie):
 @pytest.mark.parametrize(
     ("name", "options"),
     [
-        ("crop", {"start": (3, 4), "size": (9, 11)}),
+        ("crop", {"start": (3, 4), "shape": (9, 11)}),
         ("bin", {"factor": (2, 4)}),
         ("gaussian", {"sigma": 0.5}),
-        ("pad", {"width": 3}),
-        ("resize", {"size": (40, 48)}),
+        ("pad", {"before": 3}),
+        ("resize", {"shape": (40, 48)}),
     ],
 )
 def test_a_pixel_lies_where_the_metadata_says(name, options):
@@ -98,7 +98,7 @@ def scan(tmp_path):
 
 
 def test_a_scan_brings_its_flats_and_angles(scan):
-    cropped = vm.crop(vm.read(scan), start=(1, 2), size=(2, 62))
+    cropped = vm.crop(vm.read(scan), start=(1, 2), shape=(2, 62))
     vm.write(scan.with_name("cropped.h5"), cropped)
     for source, center in ((vm.open(scan), 33), (cropped, 31), (vm.open(scan.with_name("cropped.h5")), 31)):
         volume = vm.recon(source)
@@ -127,7 +127,7 @@ def test_a_second_image_is_read_lazily(tmp_path):
 def test_the_catalog_is_everywhere():
     listed = command("--help").stdout
     for entry in vm.catalog():
-        assert entry["name"] in listed
+        assert entry["name"].replace("_", "-") in listed
         parameters = inspect.signature(getattr(vm, entry["name"])).parameters
         assert {option["name"] for option in entry["options"]} < set(parameters)
         assert entry["role"] == "measurement" or hasattr(vmd, entry["name"])
@@ -138,7 +138,7 @@ def test_the_catalog_is_everywhere():
 
 def test_options_are_keywords():
     with pytest.raises(TypeError):
-        vm.gaussian(np.zeros((4, 4), "f4"), sigma=2)
+        vm.gaussian(np.zeros((4, 4), "f4"), 2)
 
 
 def test_progress_counts_up_and_can_stop():

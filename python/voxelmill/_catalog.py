@@ -61,9 +61,11 @@ def _native_value(option: dict[str, Any], value: Any, color: bool) -> Any:
 def native_options(operation: str, options: dict[str, Any], color: bool = False) -> dict[str, Any]:
     """An unknown name is passed on, for the library to refuse."""
     known = _options_of(operation)
+    unset = {name for name, option in known.items() if option["default"] is None and not option["required"]}
     return {
         name: _native_value(known[name], value, color) if name in known else plain_option(value)
         for name, value in options.items()
+        if value is not None or name not in unset
     }
 
 

@@ -16,7 +16,7 @@ RANKS = {"median": ndimage.median_filter, "erode": ndimage.minimum_filter, "dila
 def test_rank_filters_are_exact(device, name, radius, shape, dtype):
     image = noise(shape, dtype) - dtype(0.5)
     assert np.array_equal(
-        getattr(vm, name)(image, radius, device=device), RANKS[name](image, 2 * radius + 1, mode="nearest")
+        getattr(vm, name)(image, radius=radius, device=device), RANKS[name](image, 2 * radius + 1, mode="nearest")
     )
 
 
@@ -24,7 +24,7 @@ def test_rank_filters_are_exact(device, name, radius, shape, dtype):
 @pytest.mark.parametrize("dtype", NATIVE_TYPES)
 def test_ranks_in_rows_longer_than_a_strip(device, name, dtype):
     image = noise((37, 4171), dtype)
-    assert np.array_equal(getattr(vm, name)(image, 2, device=device), RANKS[name](image, 5, mode="nearest"))
+    assert np.array_equal(getattr(vm, name)(image, radius=2, device=device), RANKS[name](image, 5, mode="nearest"))
 
 
 @pytest.mark.parametrize(("radius", "volume"), [(12, False), (13, False), (41, False), (255, False), (14, True)])
@@ -56,7 +56,7 @@ def test_extremes_pass_over_nan(device, name, merge, radius):
         -np.inf,
     )
     windows = np.lib.stride_tricks.sliding_window_view(np.pad(image, radius, "edge"), (2 * radius + 1,) * 2)
-    np.testing.assert_array_equal(getattr(vm, name)(image, radius, device=device), merge.reduce(windows, (2, 3)))
+    np.testing.assert_array_equal(getattr(vm, name)(image, radius=radius, device=device), merge.reduce(windows, (2, 3)))
 
 
 @pytest.mark.parametrize("dtype", NATIVE_TYPES)
@@ -73,7 +73,7 @@ def test_convolving_wide_frames_in_tiles(device, dtype):
 def test_small_stacks_and_volumes(device, name, volume):
     stack = noise((3, 4, 5), np.uint8)
     expected = RANKS[name](stack, (3 if volume else 1, 3, 3), mode="nearest")
-    assert np.array_equal(getattr(vm, name)(stack, 1, volume, device=device), expected)
+    assert np.array_equal(getattr(vm, name)(stack, radius=1, volume=volume, device=device), expected)
 
 
 @pytest.mark.parametrize(

@@ -107,7 +107,7 @@ def test_one_of_several_entries_must_be_chosen():
     with h5py.File("scan.nxs", "w") as file:
         write_nxtomo(file, "first")
         write_nxtomo(file, "second")
-    assert "/first, /second" in command("recon", "scan.nxs", "out.tif", status=2).stderr
+    assert "/first, /second" in command("recon", "scan.nxs", "out.tif", status=1).stderr
     assert_is_the_sample(recon("scan.nxs", "--dataset", "second")[0])
 
 

@@ -149,8 +149,8 @@ def test_the_backward_pass_is_the_transpose(device, name):
 )
 def test_slabs_equal_the_whole(device, method, beam):
     sinogram = noise((30, 63, 40))
-    whole = method(sinogram, beam, 30, mask=True, device=device)
-    assert np.array_equal(method(sinogram, beam, 30, mask=True, device=device, memory="500K"), whole)
+    whole = method(sinogram, beam, size=30, mask=True, device=device)
+    assert np.array_equal(method(sinogram, beam, size=30, mask=True, device=device, memory="500K"), whole)
 
 
 @pytest.mark.parametrize("name", ["uneven and shuffled", "backwards and unwrapped", "offset"])

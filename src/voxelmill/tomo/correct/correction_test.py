@@ -134,9 +134,12 @@ def test_paganin_does_not_wrap_around():
 
 
 def test_tiles_equal_the_whole(device):
-    frames, phase = noise((2, 500, 30)) + 0.1, (100, 20, 5, 2)
+    frames, phase = (
+        noise((2, 500, 30)) + 0.1,
+        {"delta_beta": 100, "energy_kev": 20, "distance_mm": 5, "pixel_size_um": 2},
+    )
     assert np.array_equal(
-        vm.paganin(frames, *phase, device=device, memory="100K"), vm.paganin(frames, *phase, device=device)
+        vm.paganin(frames, **phase, device=device, memory="100K"), vm.paganin(frames, **phase, device=device)
     )
     counts = ndimage.uniform_filter(noise((40, 30, 50)), 2) + (noise((40, 30, 50), seed=1) > 0.99)
     for function, options in (
