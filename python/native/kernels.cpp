@@ -62,7 +62,7 @@ double launch(const UserKernel& kernel, const nb::list& values, Shape grid, Shap
 }
 
 /// For tests on a machine without a card: the size of the binary for these textures' formats.
-size_t compile_for_cuda(const UserKernel& kernel, const std::vector<Texture>& textures, int arch) {
+size_t cuda_binary_size(const UserKernel& kernel, const std::vector<Texture>& textures, int arch) {
   const KernelSource& source = kernel.source();
   std::vector<Defines> bindings;
   for (const auto& [position, declared] : source.textures)
@@ -116,7 +116,7 @@ const Bindings kKernelsBindings([](nb::module_& module) {
                           });
           },
           "pipeline"_a, "extra"_a, "halo"_a.none())
-      .def("compile_for_cuda", compile_for_cuda, Released());
+      .def("compile_for_cuda", cuda_binary_size, Released());
   module.def("elementwise", run_elementwise);
 });
 

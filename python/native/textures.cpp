@@ -7,7 +7,7 @@
 namespace voxelmill::python {
 namespace {
 
-nb::dict describe(const Texture& texture) {
+nb::dict describe_texture(const Texture& texture) {
   const TextureFormat& format = texture.format();
   nb::dict facts;
   facts["device"] = texture.device().info().id;
@@ -66,7 +66,7 @@ const Bindings kTexturesBindings([](nb::module_& module) {
           Released())
       .def_static("adopt", [](const QueueRef& queue, const Foreign& texture,
                               const Foreign& sampler) { return Texture::adopt(queue->device(), texture, sampler); })
-      .def("describe", describe)
+      .def("describe", describe_texture)
       .def("handles",
            [](const Texture& texture) {
              const TextureHandles handles = texture.handles();

@@ -12,7 +12,7 @@ namespace {
 // As in scale_space.kernel.
 constexpr int kFound = 0, kKeypoints = 1, kListed = 2, kFirstBucket = 4, kBuckets = 8192;
 
-Array build_pyramid(Queue& queue, const Array& frame, const Array& range, const ScaleSpace& space) {
+Array launch_pyramid(Queue& queue, const Array& frame, const Array& range, const ScaleSpace& space) {
   const Octaves& octaves = space.octaves;
   // The last octave's halved copy needs somewhere to go.
   const int last = octaves.count - 1;
@@ -98,7 +98,7 @@ void find_and_orient(Queue& queue, const Array& frame, const Array& mask, const 
 
 Keypoints sift_on_gpu(Queue& queue, const Array& frame, const Array& range, const Array& mask,
                       const ScaleSpace& space) {
-  const Array pyramid = build_pyramid(queue, frame, range, space);
+  const Array pyramid = launch_pyramid(queue, frame, range, space);
   for (int64_t capacity = int64_t{space.octaves.height[0]} * space.octaves.width[0] / 64 + 16;;) {
     const Search search(queue, space, capacity);
     find_and_orient(queue, frame, mask, pyramid, space, search);

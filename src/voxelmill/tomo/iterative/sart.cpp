@@ -26,6 +26,8 @@ struct Backward : Pointwise {
 #include "voxelmill/tomo/iterative/sart.kernel"
 };
 
+}  // namespace
+
 /// The updates of a run, numbered across sweeps.
 struct Schedule {
   std::vector<int> order;
@@ -39,6 +41,8 @@ struct Schedule {
   static int mask_bit(int64_t update) { return 1 << update % 8; }
   static Array masks_of(const Array& masks, int64_t update) { return masks ? masks[update / 8] : Array(); }
 };
+
+namespace {
 
 std::vector<int> checked_order(const Shape& order, int views) {
   require(std::ssize(order) == views, "order has {} entries; it must list each of the {} views once", order.size(),
