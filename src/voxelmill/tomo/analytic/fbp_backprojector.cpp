@@ -1,8 +1,8 @@
 #include "voxelmill/tomo/analytic/fbp_backprojector.hpp"
 
+#include "voxelmill/device/pointwise.hpp"
 #include "voxelmill/tomo/analytic/fbp_backprojector_simd.hpp"
 #include "voxelmill/tomo/geometry/angles.hpp"
-#include "voxelmill/tomo/pointwise.hpp"
 
 namespace voxelmill::tomo {
 namespace {

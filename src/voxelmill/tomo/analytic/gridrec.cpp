@@ -5,11 +5,11 @@
 
 #include "voxelmill/core/fail.hpp"
 #include "voxelmill/core/options.hpp"
+#include "voxelmill/device/pointwise.hpp"
 #include "voxelmill/fft/fft.hpp"
 #include "voxelmill/stream/evaluate.hpp"
 #include "voxelmill/tomo/analytic/ramp_filter.hpp"
 #include "voxelmill/tomo/geometry/angles.hpp"
-#include "voxelmill/tomo/pointwise.hpp"
 #include "voxelmill/tomo/project/reconstruction.hpp"
 
 namespace voxelmill {

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <numbers>
 
+#include "voxelmill/device/pointwise.hpp"
 #include "voxelmill/fft/fft.hpp"
 #include "voxelmill/tomo/analytic/redundancy.hpp"
-#include "voxelmill/tomo/pointwise.hpp"
 
 namespace voxelmill::tomo {
 namespace {

@@ -6,6 +6,7 @@
 #include "voxelmill/core/fail.hpp"
 #include "voxelmill/core/job.hpp"
 #include "voxelmill/core/options.hpp"
+#include "voxelmill/device/pointwise.hpp"
 #include "voxelmill/device/registry.hpp"
 #include "voxelmill/resample/mean_frame.hpp"
 #include "voxelmill/resample/select.hpp"
@@ -13,7 +14,6 @@
 #include "voxelmill/stream/evaluate.hpp"
 #include "voxelmill/stream/step.hpp"
 #include "voxelmill/tomo/geometry/scan_parts.hpp"
-#include "voxelmill/tomo/pointwise.hpp"
 
 namespace voxelmill {
 namespace {

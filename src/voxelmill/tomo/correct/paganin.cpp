@@ -4,12 +4,12 @@
 
 #include "voxelmill/core/fail.hpp"
 #include "voxelmill/core/options.hpp"
+#include "voxelmill/device/pointwise.hpp"
 #include "voxelmill/fft/fft.hpp"
 #include "voxelmill/stream/cast.hpp"
 #include "voxelmill/stream/evaluate.hpp"
 #include "voxelmill/stream/references.hpp"
 #include "voxelmill/stream/step.hpp"
-#include "voxelmill/tomo/pointwise.hpp"
 
 namespace voxelmill {
 namespace {

@@ -3,12 +3,12 @@
 #include <bit>
 
 #include "voxelmill/core/options.hpp"
+#include "voxelmill/device/pointwise.hpp"
 #include "voxelmill/stream/cast.hpp"
 #include "voxelmill/stream/evaluate.hpp"
 #include "voxelmill/stream/step.hpp"
 #include "voxelmill/tomo/correct/stripes_simd.hpp"
 #include "voxelmill/tomo/geometry/scan_parts.hpp"
-#include "voxelmill/tomo/pointwise.hpp"
 
 namespace voxelmill {
 namespace {

@@ -1,6 +1,6 @@
 #include "voxelmill/tomo/iterative/algebra.hpp"
 
-#include "voxelmill/tomo/pointwise.hpp"
+#include "voxelmill/device/pointwise.hpp"
 
 namespace voxelmill::tomo {
 namespace {

@@ -6,12 +6,12 @@
 #include "voxelmill/core/fail.hpp"
 #include "voxelmill/core/job.hpp"
 #include "voxelmill/core/options.hpp"
+#include "voxelmill/device/pointwise.hpp"
 #include "voxelmill/stream/cast.hpp"
 #include "voxelmill/stream/evaluate.hpp"
 #include "voxelmill/tomo/geometry/angles.hpp"
 #include "voxelmill/tomo/iterative/algebra.hpp"
 #include "voxelmill/tomo/iterative/solver.hpp"
-#include "voxelmill/tomo/pointwise.hpp"
 #include "voxelmill/tomo/project/update_run.hpp"
 
 namespace voxelmill {

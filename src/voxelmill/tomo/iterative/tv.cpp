@@ -3,10 +3,10 @@
 #include <algorithm>
 
 #include "voxelmill/core/options.hpp"
+#include "voxelmill/device/pointwise.hpp"
 #include "voxelmill/stream/evaluate.hpp"
 #include "voxelmill/tomo/iterative/algebra.hpp"
 #include "voxelmill/tomo/iterative/solver.hpp"
-#include "voxelmill/tomo/pointwise.hpp"
 
 namespace voxelmill {
 namespace {

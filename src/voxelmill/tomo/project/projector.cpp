@@ -1,7 +1,7 @@
 #include "voxelmill/tomo/project/projector.hpp"
 
+#include "voxelmill/device/pointwise.hpp"
 #include "voxelmill/tomo/geometry/angles.hpp"
-#include "voxelmill/tomo/pointwise.hpp"
 #include "voxelmill/tomo/project/projector_simd.hpp"
 
 namespace voxelmill::tomo {

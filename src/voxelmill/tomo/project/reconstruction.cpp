@@ -1,7 +1,7 @@
 #include "voxelmill/tomo/project/reconstruction.hpp"
 
+#include "voxelmill/device/pointwise.hpp"
 #include "voxelmill/stream/cast.hpp"
-#include "voxelmill/tomo/pointwise.hpp"
 
 namespace voxelmill::tomo {
 namespace {
