@@ -32,6 +32,9 @@ class Image:
         invalid_value: Pixels of this value, which may be NaN, hold no measurement.
         scan: For a tomographic scan: "angles", "angle_unit", "flats", "darks", "energy_kev", "distance_mm" and
             whatever else its file says.
+        frame_numbers: For a numbered folder that lacks some files, the number of each frame along the first axis.
+        value_unit: What the values measure, such as "1/cm".
+        value_range: For integers that stand for other values, those of 0 and of the type's largest.
         report: What the operation that made the image found, such as "center".
     """
 
@@ -49,6 +52,9 @@ class Image:
     sheet_angle_deg: float | None = None
     invalid_value: float | None = None
     scan: dict[str, Any] | None = field(default=None, repr=False)
+    frame_numbers: Sequence[int] = field(default=(), repr=False)
+    value_unit: str = ""
+    value_range: Sequence[float] = ()
     report: dict[str, Any] = field(default_factory=dict, repr=False)
 
     def __post_init__(self) -> None:

@@ -1,6 +1,7 @@
 #include "voxelmill/core/layout.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 #include "voxelmill/core/fail.hpp"
@@ -91,6 +92,9 @@ bool lists_fit(Scan& scan, int64_t frames) {
   return false;
 }
 
+/// The lists of a scan that have a number for each frame, apart from its angles.
+std::array<std::vector<double>*, 3> frame_lists(Scan& scan) { return {&scan.exposures, &scan.across_um, &scan.up_um}; }
+
 void move_flat_places(Scan& scan, AxisMap map) {
   for (double& place : scan.flat_at) place = (place - map.first) / map.step;
 }
@@ -125,11 +129,13 @@ void Layout::resample_axis(int axis, int64_t count, AxisMap map) {
   const bool is_views = scan && axis == view_axis();
   const bool is_range = map.step == 1 && map.first == std::floor(map.first) && map.first >= 0 &&
                         map.first + static_cast<double>(count) <= static_cast<double>(shape[axis]);
-  if (is_range && (is_views || letter == 'C' || letter == 'M')) {
+  if (is_range && (is_views || (axis == 0 && !frame_numbers.empty()) || letter == 'C' || letter == 'M')) {
     return select_on_axis(axis, index_range(static_cast<int64_t>(map.first), count), map);
   }
   clear_labels(*this, letter);
+  if (axis == 0) frame_numbers.clear();
   if (is_views) {
+    for (std::vector<double>* list : frame_lists(*scan)) list->clear();
     if (lists_fit(*scan, shape[axis])) scan->angles = resampled_angles(scan->angles, count, map);
     if (std::ranges::any_of(scan->keys, [](int key) { return key != Scan::kView; }))
       scan->problem = "a step has merged the scan's flats and darks with its views; put attenuation before that step";
@@ -144,10 +150,17 @@ void Layout::select_on_axis(int axis, const Shape& indices, std::optional<AxisMa
   const char letter = axes[axis];
   if (!map) map = map_of(indices);
   for_each_label_list(*this, letter, [&](const char*, auto& list) { select_entries(list, indices); });
+  const bool adds_frames = !indices.empty() && std::ranges::min(indices) < 0;
+  const auto follow = [&](auto& list) {
+    if (adds_frames || std::ssize(list) != shape[axis]) list.clear();
+    select_entries(list, indices);
+  };
+  if (axis == 0) follow(frame_numbers);
   if (scan && axis == view_axis()) {
+    for (std::vector<double>* list : frame_lists(*scan)) follow(*list);
     if (lists_fit(*scan, shape[axis])) select_entries(scan->angles, indices);
     select_entries(scan->keys, indices);
-    if (!indices.empty() && std::ranges::min(indices) < 0) scan->angles.clear();
+    if (adds_frames) scan->angles.clear();
     if (map) move_flat_places(*scan, *map);
     if (!map && !scan->flat_at.empty()) scan->lose_references("a step has put the views into another order");
   }
@@ -163,6 +176,7 @@ void Layout::remove_axis(int axis) {
   }
   if (is_spatial(letter)) sheet_angle_deg.reset();
   if (axis == view_axis()) scan.reset();
+  if (axis == 0) frame_numbers.clear();
   shape.erase(shape.begin() + axis);
   axes.erase(axis, 1);
   drop_absent_axes();

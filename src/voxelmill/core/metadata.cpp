@@ -14,6 +14,7 @@ void Scan::lose_references(std::string reason) {
   references_lost = std::move(reason);
   flats = darks = nullptr;
   flat_at.clear();
+  flat_exposures.clear();
   for (int& key : keys) key = key == kView ? key : -1;
 }
 

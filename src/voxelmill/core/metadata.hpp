@@ -36,7 +36,16 @@ struct Scan {
   std::string references_lost;
   /// Why the frames cannot be taken as a scan at all, or "". They can still be read as an image.
   std::string problem;
-  std::optional<double> energy_kev, distance_mm;
+  /// `distance_mm` is from the sample to the detector, and `source_distance_mm` from the source to the sample.
+  std::optional<double> energy_kev, distance_mm, source_distance_mm;
+  /// How much beam each frame got, in any one unit; and the same for each of `flats`.
+  std::vector<double> exposures, flat_exposures;
+  /// Where the sample stood in each frame, in micrometres: along the rows, and along the axis.
+  std::vector<double> across_um, up_um;
+  /// "X", "Y" or "XY" if the detector stored its frames mirrored along those axes.
+  std::string flipped;
+  /// Whether the voxel size is that of a pixel seen at the sample, and not of one on the detector.
+  bool pixel_is_at_sample = false;
 
   bool has_references() const;
   /// Forgets the flats and darks, keeping `reason` for whoever asks for them.
@@ -66,6 +75,12 @@ struct Metadata {
   /// Pixels of this value hold no measurement, such as a detector's gaps. It may be NaN.
   std::optional<double> invalid_value;
   std::optional<Scan> scan;
+  /// For a numbered folder that lacks some files: the number of each frame along the first axis. Otherwise empty.
+  std::vector<int64_t> frame_numbers;
+  /// What the values measure, such as "1/cm", or "".
+  std::string value_unit;
+  /// For integers that stand for other values: those of 0 and of the type's largest. Otherwise empty.
+  std::vector<double> value_range;
 
   /// The position of the last axis with this letter, or -1.
   int axis(char letter) const;

@@ -12,6 +12,7 @@
 #include "voxelmill/core/text.hpp"
 #include "voxelmill/io/format.hpp"
 #include "voxelmill/io/header_fields.hpp"
+#include "voxelmill/io/numbering.hpp"
 #include "voxelmill/io/parts.hpp"
 
 namespace voxelmill {
@@ -92,28 +93,6 @@ Paths one_series(const Paths& paths, const std::string& folder) {
   }
   warn(fmt::format("{} also holds {}, which is passed over", folder, join(strays, ", ")));
   return largest;
-}
-
-/// Warns where names differ in one number that mostly counts by one, but skips.
-void warn_of_gaps(const Paths& paths) {
-  const std::string &first = paths.front(), &last = paths.back();
-  const size_t differs = std::mismatch(first.begin(), first.end(), last.begin(), last.end()).first - first.begin();
-  const size_t start = differs == 0 ? 0 : first.find_last_not_of(kDigits, differs - 1) + 1;
-  const auto end_in = [&](const std::string& path) {
-    return std::min(path.find_first_not_of(kDigits, start), path.size());
-  };
-  std::vector<size_t> gaps;
-  int64_t before = 0;
-  for (size_t index = 0; index < paths.size(); ++index) {
-    const std::string& path = paths[index];
-    if (path.compare(0, start, first, 0, start) != 0 || path.substr(end_in(path)) != first.substr(end_in(first)))
-      return;
-    const int64_t number = parse_count(path.substr(start, end_in(path) - start)).value_or(-1);
-    if (index > 0 && number != before + 1) gaps.push_back(index);
-    before = number;
-  }
-  if (gaps.empty() || 2 * gaps.size() > paths.size() - 1) return;
-  warn(fmt::format("frames may be missing: {} follows {}", paths[gaps[0]], name_in(paths[gaps[0] - 1])));
 }
 
 /// A file name with a place for a number.
@@ -221,11 +200,13 @@ Stored open_folder(const std::string& path, const ReadOptions& options) {
     }
     return first;
   }
-  warn_of_gaps(paths);
+  std::vector<int64_t> numbers = numbers_with_gaps(paths);
   const auto open_part = [paths = std::make_shared<const Paths>(paths), options](int64_t index, bool salvage) {
     return open_file((*paths)[index], {.dataset = options.dataset, .salvage = salvage});
   };
-  return joined_parts(paths, open_part, options.salvage);
+  Stored joined = joined_parts(paths, open_part, options.salvage);
+  if (std::ssize(numbers) == joined.layout.shape[0]) joined.layout.frame_numbers = std::move(numbers);
+  return joined;
 }
 
 bool names_frames(const std::string& path) {

@@ -25,6 +25,9 @@ void for_each_field(AnyMetadata& metadata, const Visit& visit) {
   visit("sheet_angle_deg", metadata.sheet_angle_deg);
   visit("invalid_value", metadata.invalid_value);
   visit("scan", metadata.scan);
+  visit("frame_numbers", metadata.frame_numbers);
+  visit("value_unit", metadata.value_unit);
+  visit("value_range", metadata.value_range);
 }
 
 template <class AnyScan, class Visit>
@@ -38,11 +41,18 @@ void for_each_scan_field(AnyScan& scan, const Visit& visit) {
   visit("problem", scan.problem);
   visit("energy_kev", scan.energy_kev);
   visit("distance_mm", scan.distance_mm);
+  visit("source_distance_mm", scan.source_distance_mm);
+  visit("exposures", scan.exposures);
+  visit("flat_exposures", scan.flat_exposures);
+  visit("across_um", scan.across_um);
+  visit("up_um", scan.up_um);
+  visit("flipped", scan.flipped);
+  visit("pixel_is_at_sample", scan.pixel_is_at_sample);
 }
 
 // JSON has no NaN or infinity, so those are texts.
 Json encode(double number) { return std::isfinite(number) ? Json(number) : Json(fmt::format("{}", number)); }
-Json encode(int number) { return number; }
+Json encode(std::integral auto number) { return number; }
 Json encode(const std::string& text) { return text; }
 Json encode(const Scan& scan);
 
@@ -84,6 +94,11 @@ bool decode(const Json& value, double& number) {
   const std::optional<double> found = value.is_number() ? value.get<double>() : parse_number(text_or(value));
   number = found.value_or(0);
   return found.has_value();
+}
+
+bool decode(const Json& value, bool& flag) {
+  flag = value == true;
+  return value.is_boolean();
 }
 
 template <std::integral T>

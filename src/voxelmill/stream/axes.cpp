@@ -12,6 +12,7 @@ namespace {
 
 Layout transposed(const Layout& input, const std::vector<int>& order) {
   Layout output = input;
+  if (order[0] != 0) output.frame_numbers.clear();
   for (size_t axis = 0; axis < order.size(); ++axis) {
     output.shape[axis] = input.shape[order[axis]];
     output.axes[axis] = input.axes[order[axis]];

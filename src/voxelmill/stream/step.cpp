@@ -11,6 +11,8 @@ namespace {
 Layout of_new_values(Layout layout, const std::string& step) {
   if (layout.invalid_value && !(std::isnan(*layout.invalid_value) && !is_integer(layout.dtype)))
     layout.invalid_value.reset();
+  layout.value_unit.clear();
+  layout.value_range.clear();
   if (layout.scan) layout.scan->lose_references("they cannot follow the frames through the step " + step);
   return layout;
 }
