@@ -70,6 +70,13 @@ void Pool::set_limit(int64_t bytes) {
   shrink_to(bytes);
 }
 
+int64_t Pool::idle_bytes() {
+  const std::lock_guard lock(mutex_);
+  int64_t bytes = 0;
+  for (const Block& block : idle_) bytes += block.bytes;
+  return bytes;
+}
+
 void Pool::release_idle() {
   const std::lock_guard lock(mutex_);
   shrink_to(0);

@@ -25,6 +25,7 @@ class Pool {
   /// Idle blocks are released, oldest first, once they and the blocks in use together pass this size.
   void set_limit(int64_t bytes);
   void release_idle();
+  int64_t idle_bytes();
 
  private:
   struct Block {

@@ -24,6 +24,7 @@ struct DeviceInfo {
   std::string detail;   ///< Instruction set, or driver and compiler.
   std::string problem;  ///< Empty if the device is usable; else the cause and the cure.
   bool is_gpu = false;
+  bool is_integrated = false;  ///< A GPU that shares the host's memory.
   bool has_double = true;
   int compute_units = 0;
   int cuda_arch = 0;  ///< Such as 90; 0 on other backends.
@@ -52,6 +53,9 @@ class Device {
   /// Compiles any source in the dialect, or fetches it from the disk cache. `name` appears in compile errors.
   std::unique_ptr<Program> compile(std::string_view name, std::string_view source, const Defines& defines);
 
+  /// What new arrays could take now, other programs' use and the pool's idle blocks considered. All of the memory if
+  /// the driver does not say.
+  virtual int64_t free_bytes() const { return info_.memory_bytes; }
   /// Null on the CPU, which uses host_pool().
   Pool* memory_pool() const { return memory_pool_.get(); }
   Pool* pinned_pool() const { return pinned_pool_.get(); }

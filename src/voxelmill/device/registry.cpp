@@ -91,7 +91,10 @@ Family& opencl_family() {
   return *family;
 }
 
-/// The largest usable GPU of a family, or null. Those that cannot be used are reported once.
+/// Makers count compute units differently, and an integrated GPU may claim more than a card that is far quicker.
+std::pair<bool, int> merit(const DeviceInfo& info) { return {!info.is_integrated, info.compute_units}; }
+
+/// The best usable GPU of a family, or null. Those that cannot be used are reported once.
 Device* best_gpu(Family& family) {
   static std::atomic<bool> warned = false;
   const DeviceInfo* best = nullptr;
@@ -100,7 +103,7 @@ Device* best_gpu(Family& family) {
     if (!info.is_gpu) continue;
     if (!info.problem.empty()) {
       problem = fmt::format("{} is not used: {}", info.id, info.problem);
-    } else if (best == nullptr || info.compute_units > best->compute_units) {
+    } else if (best == nullptr || merit(info) > merit(*best)) {
       best = &info;
     }
   }

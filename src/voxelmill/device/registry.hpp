@@ -12,7 +12,7 @@ namespace voxelmill {
 std::vector<DeviceInfo> devices();
 
 /// The device named "cpu", "cuda[:n]" or "opencl[:n]". Throws, with the cause and the cure, if it cannot be used.
-/// OpenCL devices are numbered with GPUs first.
+/// OpenCL devices are numbered with discrete GPUs first, and then integrated ones.
 Device& open_device(std::string_view name);
 
 /// Hands the idle memory of every pool back to the system and the drivers, for other libraries to use.

@@ -11,6 +11,7 @@
 #include "voxelmill/resample/resample.hpp"
 #include "voxelmill/stream/cast.hpp"
 #include "voxelmill/stream/evaluate.hpp"
+#include "voxelmill/stream/rounding.hpp"
 #include "voxelmill/stream/step.hpp"
 
 namespace voxelmill {
@@ -25,10 +26,12 @@ int64_t fixed(double position) { return std::llround(std::ldexp(position, ScanMa
 /// The last three axes of its input are (z, y, x).
 class Deskew : public Step {
  public:
-  Deskew(const StagePtr& input, Layout output, const ScanMap& map, const DeskewOptions& options, Shape origin)
+  Deskew(const StagePtr& input, Layout output, const ScanMap& map, const DeskewOptions& options, Shape origin,
+         Shape uncropped)
       : Step("deskew", input, std::move(output)),
         job_{map, options.rotate, options.skew == SkewAxis::kX},
         origin_(std::move(origin)),
+        uncropped_(std::move(uncropped)),
         z_(layout().ndim() - 3),
         skewed_(z_ + (job_.along_x ? 2 : 1)),
         other_(z_ + (job_.along_x ? 1 : 2)) {}
@@ -57,6 +60,16 @@ class Deskew : public Step {
             1e-9 * nanoseconds * static_cast<double>(box.count())};
   }
 
+  /// They count in the uncropped result, so that a crop changes no value.
+  VoxelPlaces places_of(const Box& box, int64_t volume) const {
+    Shape start = box.start;
+    for (int axis = z_ - 1; axis >= 0; volume /= box.size[axis--]) start[axis] += volume % box.size[axis];
+    for (int axis = 0; axis < 3; ++axis) start[z_ + axis] += origin_[axis];
+    const int64_t width = uncropped_[z_ + 2];
+    return {static_cast<uint32_t>(place_of(start, uncropped_)), static_cast<uint32_t>(uncropped_[z_ + 1] * width),
+            static_cast<uint32_t>(width)};
+  }
+
   void run(Queue& queue, const Tile& in, const Tile& out) const override {
     const Array to = as_volumes(out.data), from = as_volumes(in.data);
     ScanJob job = job_;
@@ -64,12 +77,14 @@ class Deskew : public Step {
     for (int64_t volume = 0; volume < to.shape(0); ++volume) {
       job.in = from[volume];
       job.out = to[volume];
+      job.places = places_of(out.box, volume);
       queue.on_cpu() ? resample_scan_on_cpu(job) : resample_scan_on_gpu(queue, job);
     }
   }
 
   ScanJob job_;
   Shape origin_;  // Of the crop.
+  Shape uncropped_;
   int z_, skewed_, other_;
 };
 
@@ -86,7 +101,7 @@ void check_fill(double fill, DType type) {
     return require(std::isnan(fill) || std::abs(fill) <= std::numeric_limits<float>::max(),
                    "fill is {}; it must be finite, or NaN", fill);
   }
-  const double span = std::ldexp(1, 8 * size_of(type)), lowest = name_of(type).starts_with('u') ? 0 : -span / 2;
+  const double span = std::ldexp(1, 8 * size_of(type)), lowest = is_unsigned(type) ? 0 : -span / 2;
   require(fill >= lowest && fill <= lowest + span - 1, "fill is {}, which an image of {} cannot hold", fill,
           name_of(type));
 }
@@ -154,12 +169,14 @@ StagePtr deskew_last_axes(const StagePtr& input, double angle_deg, const DeskewO
   if (std::isnan(options.fill)) layout.invalid_value = NAN;
   layout.voxel_size_um['Z'] = options.rotate ? pixel : step * sine;
   if (options.pixel_size_um) layout.voxel_size_um['X'] = layout.voxel_size_um['Y'] = pixel;
+  Shape uncropped = layout.shape;
   Shape origin = apply_crop(options.crop, layout);
   const Shape size(layout.shape.end() - 3, layout.shape.end());
   const Shape factors = options.bin.size() == 3 ? options.bin : Shape(3, options.bin.empty() ? 1 : options.bin[0]);
   require(std::ranges::equal(factors, size, std::less_equal<>()), "bin is {}; it must fit in the output, of {}",
           to_text(factors), to_text(size));
-  return bin(std::make_shared<Deskew>(input, std::move(layout), map, options, std::move(origin)), {.factor = factors});
+  return bin(std::make_shared<Deskew>(input, std::move(layout), map, options, std::move(origin), std::move(uncropped)),
+             {.factor = factors});
 }
 
 }  // namespace
@@ -183,15 +200,20 @@ void DeskewOptions::describe(OptionList& list) {
       .length({1, 3})
       .at_least(1);
   list.add("projection", projection, {"none", "z", "y", "x"}, "Give only the maximum along this axis");
+  list.add("dtype", dtype, kResultTypeHelp);
 }
 
 StagePtr deskew(StagePtr input, const DeskewOptions& options) {
   check_options(options);
-  check_fill(options.fill, input->layout().dtype);
+  const DType dtype = options.dtype.value_or(input->layout().dtype);
+  check_fill(options.fill, dtype);
+  // The loops copy the fill where they can, which would round a small fraction in one way there and another elsewhere.
+  if (is_integer(dtype) && std::abs(options.fill) < kFewCounts && options.fill != std::floor(options.fill))
+    input = cast(std::move(input), DType::kF32);
   const double angle_deg = options.angle_deg.value_or(input->layout().sheet_angle_deg.value_or(NAN));
   require(angle_deg > 0 && angle_deg < 90, "angle_deg is missing, and the image has no sheet angle between 0 and 90");
   const std::vector<int> axes = volume_axes(input->layout(), "deskew");
-  StagePtr result = in_native_type(std::move(input), "deskew", [&](StagePtr native) {
+  StagePtr result = averaged(std::move(input), dtype, "deskew", [&](StagePtr native) {
     return with_axes_last(std::move(native), axes,
                           [&](const StagePtr& ordered) { return deskew_last_axes(ordered, angle_deg, options); });
   });

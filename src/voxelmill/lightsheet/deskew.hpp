@@ -22,6 +22,7 @@ struct DeskewOptions {
   Shape crop;
   Shape bin{1};
   DeskewProjection projection = DeskewProjection::kNone;
+  std::optional<DType> dtype;
 
   void describe(OptionList& list);
 };
@@ -36,7 +37,7 @@ struct DeskewOptions {
 /// 0 in the last plane. A voxel blends the two planes on either side of it by distance, each sampled linearly at the
 /// foot of the perpendicular. A foot beyond a plane's edge takes the edge; beyond the first and last plane lies `fill`.
 ///
-/// The type is kept. Positions are exact to 1e-6 pixels plus 1.5e-7 steps at any size, and do not depend on tiles or
+/// Positions are exact to 1e-6 pixels plus 1.5e-7 steps at any size, and do not depend on tiles or
 /// crops.
 /// The crop, the binning and the projection follow in that order; a projection has no axis of its own.
 StagePtr deskew(StagePtr input, const DeskewOptions& options);

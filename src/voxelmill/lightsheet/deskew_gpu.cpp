@@ -49,7 +49,8 @@ void blend_rows(Queue& queue, const ScanJob& job) {
   const int64_t across = ceil_div(width, 32L * words);
   queue.launch(queue.kernel("lightsheet/deskew", "deskew_rows", defines),
                Grid::of_groups({across * ceil_div(length, 8), ceil_div(depth, 4)}, {32, 8}),
-               {job.in, job.out, Bytes(job.map), job.in.shape(0), job.in.shape(1), depth, length, width, across});
+               {job.in, job.out, Bytes(job.map), Bytes(job.places), job.in.shape(0), job.in.shape(1), depth, length,
+                width, across});
 }
 
 void shear_along_x(Queue& queue, const ScanJob& job) {
@@ -59,7 +60,7 @@ void shear_along_x(Queue& queue, const ScanJob& job) {
   const int64_t phase = (address + job.out.offset()) / size_of(job.out.dtype()) % pack;
   queue.launch(queue.kernel("lightsheet/deskew", "deskew_shear", defines_for(job.out.dtype(), pack)),
                Grid::of_groups({across * ceil_div(height, 8), job.out.shape(0)}, {32, 8}),
-               {job.in, job.out, Bytes(job.map), job.in.shape(2), height, length, phase, across});
+               {job.in, job.out, Bytes(job.map), Bytes(job.places), job.in.shape(2), height, length, phase, across});
 }
 
 void rotate_tiles(Queue& queue, const ScanJob& job) {
@@ -78,8 +79,8 @@ void rotate_tiles(Queue& queue, const ScanJob& job) {
   const int64_t lines = std::max<int64_t>(pack == 4 ? 32 : 16, ceil_div(height, Grid::kMostGroups));
   queue.launch(queue.kernel("lightsheet/deskew", "deskew_tiles", defines),
                Grid::of_groups({across * ceil_div(depth, kTileDepth), ceil_div(height, lines)}, {256}),
-               {job.in, job.out, Bytes(job.map), job.in.shape(0), job.in.shape(2), depth, height, length, across, lines,
-                footprint.planes.first, footprint.rows.first, footprint.pitch,
+               {job.in, job.out, Bytes(job.map), Bytes(job.places), job.in.shape(0), job.in.shape(2), depth, height,
+                length, across, lines, footprint.planes.first, footprint.rows.first, footprint.pitch,
                 footprint.planes.last - footprint.planes.first + 2});
 }
 
@@ -88,6 +89,7 @@ void rotate_transposed(Queue& queue, const ScanJob& job) {
   ScanJob turned = job;
   turned.in = queue.resident(job.in.transpose({0, 2, 1}));
   turned.out = queue.empty(job.out.dtype(), job.out.transpose({0, 2, 1}).shape());
+  std::swap(turned.places.per_y, turned.places.per_x);
   blend_rows(queue, turned);
   queue.copy(turned.out.transpose({0, 2, 1}), job.out);
 }
@@ -112,6 +114,7 @@ void resample_scan_on_gpu(Queue& queue, const ScanJob& job) {
   for (int64_t z = 0; z < job.out.shape(0); z += Grid::kMostGroups) {
     ScanJob part = job;
     part.map = job.map.moved(z, 0);
+    part.places.first = static_cast<uint32_t>(job.places.at(z, 0, 0));
     part.out = job.out.slice(0, z, std::min(z + Grid::kMostGroups, job.out.shape(0)));
     launch(queue, part);
   }

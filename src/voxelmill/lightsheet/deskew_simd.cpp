@@ -8,7 +8,7 @@
 #define HWY_TARGET_INCLUDE "voxelmill/lightsheet/deskew_simd.cpp"
 #include <hwy/foreach_target.h>
 
-#include "voxelmill/device/cpu/vector-inl.hpp"
+#include "voxelmill/stream/rounding-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace voxelmill::HWY_NAMESPACE {
@@ -50,6 +50,7 @@ void blend_rows(const ScanJob& job, int64_t z, int64_t u) {
   if (std::count(sources, sources + 4, nullptr) == 4) return fill_row(out, width, job.map.fill);
   const Floats fill = splat(job.map.fill), first = splat(taps.row_weights[0]), second = splat(taps.row_weights[1]);
   const bool rotate = job.rotate;
+  const int64_t place = job.places.at(z, u, 0);
   for (int64_t x = 0; x < width; x += kLanes) {
     Floats values[4];
     HWY_UNROLL(4)
@@ -57,7 +58,7 @@ void blend_rows(const ScanJob& job, int64_t z, int64_t u) {
       values[tap] = sources[tap] != nullptr ? load_some(sources[tap] + x, width - x) : fill;
     Floats value = blend<T>(values[0], values[1], first);
     if (rotate) value = blend<T>(value, blend<T>(values[2], values[3], second), splat(taps.plane_weight));
-    store_some(value, out + x, width - x);
+    store_average(value, out + x, width - x, place + x);
   }
 }
 
@@ -70,17 +71,19 @@ void shear_row(const ScanJob& job, int64_t z, int64_t y) {
   const T* in = job.in.data<T>() + (ScanMap::whole(map.plane) * height + y) * rows;
   T* out = job.out.data<T>() + (z * height + y) * length;
   const Floats weight = splat(ScanMap::fraction(map.row)), fill = splat(map.fill);
+  const int64_t place = job.places.at(z, y, 0);
   // Both taps of [from, to) are raw values; just outside it, one is.
   const int64_t from = std::clamp<int64_t>(-first, 0, length), to = std::clamp(rows - 1 - first, from, length);
   fill_row(out, from, map.fill);
   for (int64_t u = from; u < to; u += kLanes) {
-    store_some(blend<T>(load_some(in + first + u, to - u), load_some(in + first + u + 1, to - u), weight), out + u,
-               to - u);
+    store_average(blend<T>(load_some(in + first + u, to - u), load_some(in + first + u + 1, to - u), weight), out + u,
+                  to - u, place + u);
   }
   fill_row(out + to, length - to, map.fill);
   const auto sample = [&](int64_t row) HWY_ATTR { return row >= 0 && row < rows ? splat(in[row]) : fill; };
   for (const int64_t u : {from - 1, to}) {
-    if (u >= 0 && u < length) store_some(blend<T>(sample(first + u), sample(first + u + 1), weight), out + u, 1);
+    if (u >= 0 && u < length)
+      store_average(blend<T>(sample(first + u), sample(first + u + 1), weight), out + u, 1, place + u);
   }
 }
 
@@ -131,6 +134,7 @@ void rotate_tile(const ScanJob& job, const Box& tile) {
     }
     for (int64_t z = 0; z < depth; ++z) {
       T* out = out_row(z, y);
+      const int64_t place = job.places.at(tile.start[0] + z, y, tile.start[2]);
       for (int64_t u = 0; u < count; u += kLanes) {
         Floats sides[2];
         HWY_UNROLL(2)
@@ -139,7 +143,7 @@ void rotate_tile(const ScanJob& job, const Box& tile) {
           sides[side] = blend<T>(hn::GatherIndex(kFloats, staged, slots), hn::GatherIndex(kFloats, staged + 1, slots),
                                  load(table[z].weights[side] + u));
         }
-        store_some(blend<T>(sides[0], sides[1], load(table[z].weights[2] + u)), out + u, count - u);
+        store_average(blend<T>(sides[0], sides[1], load(table[z].weights[2] + u)), out + u, count - u, place + u);
       }
     }
   }

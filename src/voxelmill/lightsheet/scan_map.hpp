@@ -47,12 +47,21 @@ struct ScanMap {
   Range rows(int64_t depth, int64_t length, bool rotate) const;
 };
 
+/// The place of a volume's first voxel, as stream/rounding.hpp means it, and what a step along each axis adds.
+/// deskew.kernel has the same struct.
+struct VoxelPlaces {
+  uint32_t first = 0, per_z = 0, per_y = 0, per_x = 1;
+
+  int64_t at(int64_t z, int64_t y, int64_t x) const { return first + z * per_z + y * per_y + x * per_x; }
+};
+
 /// Resamples one volume. Both arrays are contiguous, on the queue's device, and of one native type.
 struct ScanJob {
   ScanMap map;
   bool rotate = false;
   bool along_x = false;
   Array in, out;
+  VoxelPlaces places;
 };
 
 void resample_scan_on_cpu(const ScanJob& job);

@@ -10,6 +10,7 @@
 #include "voxelmill/stream/cast.hpp"
 #include "voxelmill/stream/evaluate.hpp"
 #include "voxelmill/stream/references.hpp"
+#include "voxelmill/stream/rounding.hpp"
 #include "voxelmill/stream/step.hpp"
 
 namespace voxelmill {
@@ -130,6 +131,7 @@ void OperandOptions::describe(OptionList& list) {
 void BlendOptions::describe(OptionList& list) {
   list.add("other", other, "A number, a frame, or an image of the same shape").required();
   list.add("fraction", fraction, "The other's share").at_least(0).at_most(1);
+  list.add("dtype", dtype, kResultTypeHelp);
 }
 
 void ThresholdOptions::describe(OptionList& list) {
@@ -169,8 +171,11 @@ StagePtr maximum(StagePtr input, const OperandOptions& options) {
 
 StagePtr blend(StagePtr input, const BlendOptions& options) {
   check_options(options);
-  return with_other("blend", input, options.other,
-                    {Formula::kLinear, static_cast<float>(1 - options.fraction), static_cast<float>(options.fraction)});
+  const Combination how{Formula::kLinear, static_cast<float>(1 - options.fraction),
+                        static_cast<float>(options.fraction)};
+  const StagePtr other = operand_of(stage_of_lazy(options.other), input->layout(), "other");
+  return round_averages(combined("blend", input, DType::kF32, how, {other}),
+                        options.dtype.value_or(input->layout().dtype));
 }
 
 StagePtr threshold(StagePtr input, const ThresholdOptions& options) {

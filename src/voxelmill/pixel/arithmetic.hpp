@@ -20,6 +20,7 @@ struct OperandOptions {
 struct BlendOptions {
   LazyImage other;
   double fraction = 0.5;
+  std::optional<DType> dtype;
   void describe(OptionList& list);
 };
 

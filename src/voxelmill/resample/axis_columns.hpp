@@ -16,7 +16,7 @@ struct LineSource {
   std::function<void(int64_t line, int64_t first, int64_t count, float* to)> read;
 };
 
-/// `out` has shape (lines, results, inner), and starts at result `first`. Uses the job's threads.
-void resample_columns(const AxisTable& table, const LineSource& source, const Array& out, int64_t first);
+/// `out` has shape (lines, results, inner), and starts at result `first` and at `place`. Uses the job's threads.
+void resample_columns(const AxisTable& table, const LineSource& source, const Array& out, int64_t first, int64_t place);
 
 }  // namespace voxelmill

@@ -5,6 +5,7 @@
 #include "voxelmill/core/parallel.hpp"
 #include "voxelmill/device/cpu/rows.hpp"
 #include "voxelmill/resample/axis_columns.hpp"
+#include "voxelmill/stream/rounding.hpp"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "voxelmill/resample/axis_columns_simd.cpp"
@@ -84,7 +85,7 @@ void pick_and_merge(const Strip& strip, const float* lines, int64_t pitch, float
 }
 
 /// `out` has shape (lines, values).
-void merge_strip(Merge merge, const Strip& strip, const LineSource& source, const Array& out) {
+void merge_strip(Merge merge, const Strip& strip, const LineSource& source, const Array& out, int64_t place) {
   const auto pick = std::array{pick_and_merge<Merge::kWeightedSum>, pick_and_merge<Merge::kMinimum>,
                                pick_and_merge<Merge::kMaximum>}[static_cast<size_t>(merge)];
   const int64_t pitch = round_up((strip.high - strip.low) * strip.inner, kLanes) + strip.reach * kLanes;
@@ -100,19 +101,23 @@ void merge_strip(Merge merge, const Strip& strip, const LineSource& source, cons
                      std::bind_front(std::cref(source.read), top + j));
       }
       pick(strip, lines, pitch, results, out_pitch);
-      for (int64_t j = 0; j < count; ++j)
-        store_row(results + j * out_pitch, out.data() + (top + j) * out.strides()[0], out.dtype(), strip.values);
+      for (int64_t j = 0; j < count; ++j) {
+        const int64_t offset = (top + j) * out.strides()[0];
+        store_averages(results + j * out_pitch, out.data() + offset, out.dtype(), strip.values,
+                       place + offset / size_of(out.dtype()));
+      }
     }
   });
 }
 
-void resample_columns_loop(const AxisTable& table, const LineSource& source, const Array& out, int64_t first) {
+void resample_columns_loop(const AxisTable& table, const LineSource& source, const Array& out, int64_t first,
+                           int64_t place) {
   const int64_t count = out.shape(1), inner = out.shape(2), most = ceil_div(count, ceil_div(count * inner, 8192));
   const Array lines = out.reshape({-1, count * inner});
   for (int64_t i = 0; i < count; i += most) {
     const int64_t end = std::min(i + most, count);
     merge_strip(table.merge, Strip(table, first + i, first + end, inner), source,
-                lines.slice(1, i * inner, end * inner));
+                lines.slice(1, i * inner, end * inner), place + i * inner);
   }
 }
 
@@ -124,8 +129,9 @@ namespace voxelmill {
 
 HWY_EXPORT(resample_columns_loop);
 
-void resample_columns(const AxisTable& table, const LineSource& source, const Array& out, int64_t first) {
-  HWY_DYNAMIC_DISPATCH(resample_columns_loop)(table, source, out, first);
+void resample_columns(const AxisTable& table, const LineSource& source, const Array& out, int64_t first,
+                      int64_t place) {
+  HWY_DYNAMIC_DISPATCH(resample_columns_loop)(table, source, out, first, place);
 }
 
 }  // namespace voxelmill

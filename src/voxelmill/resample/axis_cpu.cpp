@@ -25,7 +25,7 @@ void merge_row(const AxisTile& pass, const Array& in, int64_t row, int64_t left,
     const float weight = table.weights[i * table.taps + k];
     if (weight != 0) rows.push_back({in.data() + (source * pass.inner + left) * size, weight});
   }
-  merge_rows(table.merge, rows, in.dtype(), to, type, width);
+  merge_rows(table.merge, rows, in.dtype(), to, type, width, pass.place + row * pass.inner + left);
 }
 
 void merge_planes(const AxisTile& pass, const Array& in, const Array& out) {
@@ -54,10 +54,11 @@ void resample_on_cpu(const AxisTile& pass, const Array& in, const Array& out) {
     const auto read = [&](int64_t line, int64_t left, int64_t width, float* values) {
       load_row(in.data() + (line * pass.length * pass.inner + left) * size_of(in.dtype()), in.dtype(), values, width);
     };
-    return resample_columns(pass.table, {pass.origin, pass.length, read}, to, pass.first);
+    return resample_columns(pass.table, {pass.origin, pass.length, read}, to, pass.first, pass.place);
   }
   parallel_for(to.shape(0), kMostLanes * ceil_div(1 << 11, pass.length * pass.inner), [&](int64_t top, int64_t bottom) {
-    resample_lines(pass.table, from.slice(0, top, bottom), pass.origin, to.slice(0, top, bottom), pass.first);
+    resample_lines(pass.table, from.slice(0, top, bottom), pass.origin, to.slice(0, top, bottom), pass.first,
+                   pass.place + top * pass.count * pass.inner);
   });
 }
 
@@ -66,7 +67,7 @@ void resample_two_axes_on_cpu(const AxisTile& down, const AxisTile& across, cons
     merge_row(down, in, line, left, width, values, DType::kF32);
   };
   resample_columns(across.table, {across.origin, across.length, read}, out.reshape({-1, across.count, across.inner}),
-                   across.first);
+                   across.first, across.place);
 }
 
 }  // namespace voxelmill

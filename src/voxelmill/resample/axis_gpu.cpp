@@ -46,7 +46,7 @@ void resample_on_gpu(Queue& queue, const AxisTile& pass, const ResidentTable& ta
   queue.launch(queue.kernel("resample/axis_table", "resample_axis", defines),
                Grid::of_groups({ceil_div(out.count(), 1024)}, {256}),
                {in, out, table.starts, table.weights, pass.table.taps, pass.first, pass.count, pass.origin, pass.length,
-                pass.inner, out.count()});
+                pass.inner, out.count(), pass.place});
 }
 
 bool suits_one_launch(const AxisTile& down, const AxisTile& across) {
@@ -68,7 +68,7 @@ void resample_two_axes_on_gpu(Queue& queue, const AxisTile& down, const AxisTile
   queue.launch(queue.kernel("resample/two_axes", "resample_two_axes", defines),
                Grid::of_groups({frames * ceil_div(down.count, 32) * ceil_div(row, 128)}, {32, 8}),
                {in, out, tables[0].starts, tables[0].weights, Bytes(span_of(down)), tables[1].starts, tables[1].weights,
-                Bytes(span_of(across)), across.inner});
+                Bytes(span_of(across)), across.inner, across.place});
 }
 
 }  // namespace voxelmill

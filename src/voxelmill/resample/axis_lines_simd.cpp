@@ -2,6 +2,7 @@
 
 #include "voxelmill/device/cpu/rows.hpp"
 #include "voxelmill/resample/axis_table.hpp"
+#include "voxelmill/stream/rounding.hpp"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "voxelmill/resample/axis_lines_simd.cpp"
@@ -36,7 +37,8 @@ void fold_taps(const AxisTable& table, int64_t first, int64_t end, int64_t from,
   }
 }
 
-void resample_lines_loop(const AxisTable& table, const Array& in, int64_t origin, const Array& out, int64_t first) {
+void resample_lines_loop(const AxisTable& table, const Array& in, int64_t origin, const Array& out, int64_t first,
+                         int64_t place) {
   const auto fold = std::array{fold_taps<Merge::kWeightedSum>, fold_taps<Merge::kMinimum>,
                                fold_taps<Merge::kMaximum>}[static_cast<size_t>(table.merge)];
   const int64_t length = in.shape(1), count = out.shape(1), inner = in.shape(2), most = kHeld / inner;
@@ -60,8 +62,9 @@ void resample_lines_loop(const AxisTable& table, const Array& in, int64_t origin
       }
       transpose(results, kLanes, lines, kHeld, (end - i) * inner, kLanes);
       for (int64_t lane = 0; lane < lanes; ++lane) {
-        store_row(lines + lane * kHeld, out.data() + ((top + lane) * count + i - first) * inner * out_size, out.dtype(),
-                  (end - i) * inner);
+        const int64_t offset = ((top + lane) * count + i - first) * inner;
+        store_averages(lines + lane * kHeld, out.data() + offset * out_size, out.dtype(), (end - i) * inner,
+                       place + offset);
       }
     }
   }
@@ -75,8 +78,9 @@ namespace voxelmill {
 
 HWY_EXPORT(resample_lines_loop);
 
-void resample_lines(const AxisTable& table, const Array& in, int64_t origin, const Array& out, int64_t first) {
-  HWY_DYNAMIC_DISPATCH(resample_lines_loop)(table, in, origin, out, first);
+void resample_lines(const AxisTable& table, const Array& in, int64_t origin, const Array& out, int64_t first,
+                    int64_t place) {
+  HWY_DYNAMIC_DISPATCH(resample_lines_loop)(table, in, origin, out, first, place);
 }
 
 }  // namespace voxelmill

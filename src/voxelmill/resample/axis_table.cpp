@@ -9,6 +9,7 @@
 #include "voxelmill/resample/axis_gpu.hpp"
 #include "voxelmill/stream/cast.hpp"
 #include "voxelmill/stream/references.hpp"
+#include "voxelmill/stream/rounding.hpp"
 #include "voxelmill/stream/step.hpp"
 
 namespace voxelmill {
@@ -57,7 +58,7 @@ class ResampleAxes : public Step {
 
   Cost own_cost(const Box& box) const override {
     const std::vector<Box> boxes = boxes_for(box);
-    Cost cost;
+    Cost cost{is_averaging() && rounds_afterwards(box, layout()) ? 4 * box.count() : 0};
     for (size_t i = 0; i < passes_.size(); ++i) {
       if (i > 0) cost.bytes += boxes[i].count() * size_of(DType::kF32);
       cost.core_seconds += 5e-10 * static_cast<double>(boxes[i + 1].count() * passes_[i].table.taps);
@@ -69,13 +70,22 @@ class ResampleAxes : public Step {
     if (!queue.on_cpu()) tables_ = upload_tables(queue, passes_);
   }
 
+  bool is_averaging() const { return passes_.back().table.merge == Merge::kWeightedSum; }
+
   void run(Queue& queue, const Tile& in, const Tile& out) const override {
+    if (!is_averaging()) return run_passes(queue, in.data, out, 0);
+    compute_averages(queue, out, layout().shape, [&](const Array& target, int64_t place) {
+      run_passes(queue, in.data, {out.box, target}, place);
+    });
+  }
+
+  /// Only the last pass rounds, so `place` means nothing to the others.
+  void run_passes(Queue& queue, Array source, const Tile& out, int64_t place) const {
     const std::vector<Box> boxes = boxes_for(out.box);
-    Array source = in.data;
     for (size_t i = 0; i < passes_.size(); ++i) {
-      const AxisTile pass(passes_[i], boxes[i], boxes[i + 1]);
+      const AxisTile pass(passes_[i], boxes[i], boxes[i + 1], place);
       if (i + 2 == passes_.size() && passes_[i + 1].axis == passes_[i].axis + 1) {
-        const AxisTile last(passes_[i + 1], boxes[i + 1], boxes[i + 2]);
+        const AxisTile last(passes_[i + 1], boxes[i + 1], boxes[i + 2], place);
         if (queue.on_cpu() && suits_columns(last)) return resample_two_axes_on_cpu(pass, last, source, out.data);
         if (!queue.on_cpu() && suits_one_launch(pass, last))
           return resample_two_axes_on_gpu(queue, pass, last, std::span(tables_).last(2), source, out.data);

@@ -35,7 +35,8 @@ struct AxisPass {
 StagePtr resample_axes(StagePtr input, std::vector<AxisPass> passes, DType dtype, std::string_view operation);
 
 /// The CPU's way with an axis that has few values after it, and whose results lie far apart. The arrays have shape
-/// (lines, positions, inner); `in` starts at position `origin`, and `out` at result `first`.
-void resample_lines(const AxisTable& table, const Array& in, int64_t origin, const Array& out, int64_t first);
+/// (lines, positions, inner); `in` starts at position `origin`, and `out` at result `first` and at `place`.
+void resample_lines(const AxisTable& table, const Array& in, int64_t origin, const Array& out, int64_t first,
+                    int64_t place);
 
 }  // namespace voxelmill

@@ -17,7 +17,9 @@ struct WeightedRow {
   float weight;
 };
 
-/// out[i] is the merge of element i of one or more rows, in their order. Both types are native.
-void merge_rows(Merge merge, std::span<const WeightedRow> rows, DType type, void* out, DType out_type, int64_t count);
+/// out[i] is the merge of element i of one or more rows, in their order. Both types are native. Sums are
+/// rounded from `place` on, as stream/rounding.hpp says.
+void merge_rows(Merge merge, std::span<const WeightedRow> rows, DType type, void* out, DType out_type, int64_t count,
+                int64_t place = 0);
 
 }  // namespace voxelmill

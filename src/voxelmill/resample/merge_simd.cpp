@@ -1,7 +1,7 @@
 #include <array>
 
-#include "voxelmill/device/cpu/rows.hpp"
 #include "voxelmill/resample/merge.hpp"
+#include "voxelmill/stream/rounding.hpp"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "voxelmill/resample/merge_simd.cpp"
@@ -86,7 +86,7 @@ int64_t pick_integers(Rows rows, T* out, int64_t count) {
 }
 
 template <Merge kMerge, class T>
-void merge_typed(Rows rows, void* out, DType out_type, int64_t count) {
+void merge_typed(Rows rows, void* out, DType out_type, int64_t count, int64_t place) {
   if (out_type == DType::kF32) return merge_as_floats<kMerge, T>(rows, 0, count, static_cast<float*>(out));
   int64_t first = 0;
   if constexpr (kMerge != Merge::kWeightedSum && std::is_integral_v<T>) {
@@ -97,15 +97,15 @@ void merge_typed(Rows rows, void* out, DType out_type, int64_t count) {
   for (; first < count; first += kBlock) {
     const int64_t length = std::min(kBlock, count - first);
     merge_as_floats<kMerge, T>(rows, first, length, results);
-    store_row(results, static_cast<std::byte*>(out) + first * size_of(out_type), out_type, length);
+    store_averages(results, static_cast<std::byte*>(out) + first * size_of(out_type), out_type, length, place + first);
   }
 }
 
-void merge_loop(Merge merge, Rows rows, DType type, void* out, DType out_type, int64_t count) {
+void merge_loop(Merge merge, Rows rows, DType type, void* out, DType out_type, int64_t count, int64_t place) {
   with_native_type(type, [&]<class T>(T) {
     const std::array loops{merge_typed<Merge::kWeightedSum, T>, merge_typed<Merge::kMinimum, T>,
                            merge_typed<Merge::kMaximum, T>};
-    loops[static_cast<size_t>(merge)](rows, out, out_type, count);
+    loops[static_cast<size_t>(merge)](rows, out, out_type, count, place);
   });
 }
 
@@ -117,8 +117,9 @@ namespace voxelmill {
 
 HWY_EXPORT(merge_loop);
 
-void merge_rows(Merge merge, std::span<const WeightedRow> rows, DType type, void* out, DType out_type, int64_t count) {
-  HWY_DYNAMIC_DISPATCH(merge_loop)(merge, rows, type, out, out_type, count);
+void merge_rows(Merge merge, std::span<const WeightedRow> rows, DType type, void* out, DType out_type, int64_t count,
+                int64_t place) {
+  HWY_DYNAMIC_DISPATCH(merge_loop)(merge, rows, type, out, out_type, count, place);
 }
 
 }  // namespace voxelmill

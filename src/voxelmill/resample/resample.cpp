@@ -9,6 +9,7 @@
 #include "voxelmill/resample/select.hpp"
 #include "voxelmill/stream/axes.hpp"
 #include "voxelmill/stream/cast.hpp"
+#include "voxelmill/stream/rounding.hpp"
 
 namespace voxelmill {
 namespace {
@@ -85,6 +86,7 @@ void ResizeOptions::describe(OptionList& list) {
       .required();
   list.add("interpolation", interpolation, {"nearest", "linear", "cubic"}, "How values between pixels are found");
   list.add("antialias", antialias, "Average when shrinking, unless the interpolation is nearest");
+  list.add("dtype", dtype, kResultTypeHelp);
 }
 
 void BinOptions::describe(OptionList& list) {
@@ -93,16 +95,18 @@ void BinOptions::describe(OptionList& list) {
       .length({1, 2, 3})
       .at_least(1);
   list.add("method", method, kReductions, "How a block becomes one pixel");
+  list.add("dtype", dtype, "The result's type; float32 for a sum, and else the input's, if not given");
 }
 
 void ReduceOptions::describe(OptionList& list) {
   list.add("along", along, "The letter of the axis to project along; Z, or else the first, if not given");
   list.add("method", method, kReductions, "How the axis becomes one value");
+  list.add("dtype", dtype, "The result's type; float32 for a sum or a mean, and else the input's, if not given");
 }
 
 StagePtr resize(StagePtr input, const ResizeOptions& options) {
   check_options(options);
-  const DType dtype = input->layout().dtype;
+  const DType dtype = options.dtype.value_or(input->layout().dtype);
   const std::vector<int> axes = listed_axes(input->layout(), options.shape.size(), "resize");
   std::vector<AxisPass> passes;
   for (size_t i = 0; i < axes.size(); ++i) {
@@ -111,19 +115,19 @@ StagePtr resize(StagePtr input, const ResizeOptions& options) {
     if (length == count) continue;
     if (options.interpolation != ResizeFilter::kNearest) {
       passes.push_back({axes[i], resize_table(length, count, options)});
-    } else if (is_native(dtype) && length <= kLongestTableAxis) {
+    } else if (is_native(input->layout().dtype) && length <= kLongestTableAxis) {
       passes.push_back({axes[i], nearest_table(length, count)});
     } else {
       input = select_nearest(std::move(input), axes[i], count);
     }
   }
-  return cast(resample_axes(std::move(input), std::move(passes), dtype, "resize"), dtype);
+  return round_averages(resample_axes(std::move(input), std::move(passes), dtype, "resize"), dtype);
 }
 
 StagePtr bin(StagePtr input, const BinOptions& options) {
   check_options(options);
   require(!options.factor.empty(), "factor is missing");
-  const DType dtype = options.method == Reduction::kSum ? DType::kF32 : input->layout().dtype;
+  const DType dtype = options.dtype.value_or(options.method == Reduction::kSum ? DType::kF32 : input->layout().dtype);
   const std::vector<int> axes = listed_axes(input->layout(), options.factor.size(), "bin");
   std::vector<AxisPass> passes;
   for (size_t i = 0; i < axes.size(); ++i) {
@@ -131,7 +135,7 @@ StagePtr bin(StagePtr input, const BinOptions& options) {
     require(factor <= length, "factor is {}, but axis {} has only {}", factor, input->layout().axes[axes[i]], length);
     if (factor > 1) passes.push_back({axes[i], block_table(length, factor, options.method, "bin")});
   }
-  return cast(resample_axes(std::move(input), std::move(passes), dtype, "bin"), dtype);
+  return round_averages(resample_axes(std::move(input), std::move(passes), dtype, "bin"), dtype);
 }
 
 StagePtr reduce(StagePtr input, const ReduceOptions& options) {
@@ -142,10 +146,10 @@ StagePtr reduce(StagePtr input, const ReduceOptions& options) {
       options.along.empty() ? std::max(layout.axis('Z'), 0) : axis_named(layout, options.along[0], "along");
   AxisTable table = block_table(layout.shape[axis], layout.shape[axis], options.method, "reduce");
   table.spacing = 0;
-  const DType dtype = table.merge == Merge::kWeightedSum ? DType::kF32 : layout.dtype;
+  const DType dtype = options.dtype.value_or(table.merge == Merge::kWeightedSum ? DType::kF32 : layout.dtype);
   std::vector<AxisPass> passes;
   passes.push_back({axis, std::move(table)});
-  return cast(resample_axes(std::move(input), std::move(passes), dtype, "reduce"), dtype);
+  return round_averages(resample_axes(std::move(input), std::move(passes), dtype, "reduce"), dtype);
 }
 
 }  // namespace voxelmill

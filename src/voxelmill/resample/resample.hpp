@@ -1,6 +1,8 @@
 #pragma once
 // Operations that merge neighbours along an axis. They work in float32, one axis after another, and round once.
+// `dtype` replaces the type that each gives.
 
+#include <optional>
 #include <string>
 
 #include "voxelmill/stream/stage.hpp"
@@ -16,18 +18,21 @@ struct ResizeOptions {
   Shape shape;
   ResizeFilter interpolation = ResizeFilter::kLinear;
   bool antialias = true;
+  std::optional<DType> dtype;
   void describe(OptionList& list);
 };
 
 struct BinOptions {
   Shape factor{2};
   Reduction method = Reduction::kMean;
+  std::optional<DType> dtype;
   void describe(OptionList& list);
 };
 
 struct ReduceOptions {
   std::string along;
   Reduction method = Reduction::kMaximum;
+  std::optional<DType> dtype;
   void describe(OptionList& list);
 };
 

@@ -84,8 +84,8 @@ void cast_on_cpu(const Array& from, const Array& to) {
 void cast_on_gpu(Queue& queue, const Array& from, const Array& to) {
   const DType source = from.dtype(), target = to.dtype();
   const bool doubles = source == DType::kF64 || target == DType::kF64;
-  require(!doubles || queue.device().info().has_double, "{} has no float64; convert to float32 first, or use the cpu",
-          queue.device().info().id);
+  require_support(queue, source);
+  require_support(queue, target);
   int64_t low = 0, high = 0;
   with_real_type(target, [&]<class T>(T) {
     if constexpr (std::is_integral_v<T>) {
@@ -119,6 +119,12 @@ void check_real(DType from, DType to) {
 }
 
 }  // namespace
+
+void require_support(const Queue& queue, DType type) {
+  const DeviceInfo& info = queue.device().info();
+  require(type != DType::kF64 || info.has_double, "{} has no float64; convert to float32 first, or use the cpu",
+          info.id);
+}
 
 void cast(Queue& queue, const Array& from, const Array& to) {
   check_real(from.dtype(), to.dtype());

@@ -39,13 +39,13 @@ Candidate assess(const Stage& stage, Shape tile) {
   return candidate;
 }
 
-std::optional<Candidate> shrink(const Stage& stage, const TilingRules& rules, const Candidate& current) {
+std::optional<Candidate> shrink(const Stage& stage, const TilingRules& rules, const Candidate& current, int divisor) {
   std::optional<Candidate> best;
   double best_score = 0;
   for (size_t axis = 0; axis < current.tile.size(); ++axis) {
     const int64_t granule = rules.granule.empty() ? 1 : std::max<int64_t>(rules.granule[axis], 1);
     Shape tile = current.tile;
-    tile[axis] = round_up(ceil_div(tile[axis], 2), granule);
+    tile[axis] = round_up(ceil_div(tile[axis], divisor), granule);
     if (tile[axis] < current.tile[axis]) {
       Candidate next = assess(stage, std::move(tile));
       // Work times size; a later axis must be clearly better, since long runs are quicker to move.
@@ -67,7 +67,9 @@ Tiling plan_tiling(const Stage& stage, const TilingRules& rules) {
   Candidate chosen = assess(stage, stage.layout().shape);
   const auto shrink_until = [&](int64_t bytes, double most_seconds) {
     while (chosen.bytes > bytes) {
-      std::optional<Candidate> next = shrink(stage, rules, chosen);
+      std::optional<Candidate> next = shrink(stage, rules, chosen, 2);
+      // A half may need scratch memory that the whole does not.
+      if (!next && chosen.bytes > rules.budget_bytes) next = shrink(stage, rules, chosen, 16);
       if (!next || next->core_seconds > most_seconds) return;
       chosen = std::move(*next);
     }

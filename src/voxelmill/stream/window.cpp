@@ -6,6 +6,7 @@
 #include "voxelmill/device/queue.hpp"
 #include "voxelmill/stream/cast.hpp"
 #include "voxelmill/stream/references.hpp"
+#include "voxelmill/stream/rounding.hpp"
 #include "voxelmill/stream/step.hpp"
 
 namespace voxelmill {
@@ -28,7 +29,9 @@ class WindowStep : public Step {
   }
 
   Cost own_cost(const Box& box) const override {
-    return {box.count() * filter_.scratch_bytes_per_element,
+    const int floats = filter_.average && rounds_afterwards(box, layout()) ? 8 : 0;
+    const int widening = std::max(size_of(layout().dtype) / 4, 1);
+    return {box.count() * (filter_.scratch_bytes_per_element * widening + floats),
             1e-9 * filter_.nanoseconds_per_element * static_cast<double>(box.count())};
   }
 
@@ -41,10 +44,22 @@ class WindowStep : public Step {
     require(*std::max_element(shape.begin(), shape.end()) < 1 << 30, "{} takes frames of under 2^30 a side, not {}",
             filter_.name, to_text(shape));
     shape.insert(shape.begin(), -1);
-    const Array from = in.data.reshape(shape), to = out.data.reshape(shape);
-    for (int64_t first = 0; first < from.shape(0); first += Grid::kMostGroups) {
-      const int64_t end = std::min(first + Grid::kMostGroups, from.shape(0));
-      filter_.run(queue, from.slice(0, first, end), to.slice(0, first, end));
+    if (!filter_.average) return run_batches(queue, in.data.reshape(shape), out.data.reshape(shape), 0);
+    compute_averages(queue, out, layout().shape, [&](const Array& target, int64_t place) {
+      run_batches(queue, resident_as(queue, in.data, target.dtype()).reshape(shape), target.reshape(shape), place);
+    });
+  }
+
+  void run_batches(Queue& queue, const Array& in, const Array& out, int64_t place) const {
+    for (int64_t first = 0; first < in.shape(0); first += Grid::kMostGroups) {
+      const int64_t end = std::min(first + Grid::kMostGroups, in.shape(0));
+      const Array from = in.slice(0, first, end), to = out.slice(0, first, end);
+      if (filter_.average) {
+        filter_.average(queue, from, to, place);
+      } else {
+        (is_native(in.dtype()) ? filter_.run : filter_.run_wide)(queue, from, to);
+      }
+      place += to.count();
     }
   }
 
@@ -58,12 +73,15 @@ StagePtr apply_filter(StagePtr input, WindowFilter filter) {
   std::vector<int> inner = spatial_axes(input->layout(), static_cast<int>(filter.halo.size()), filter.name);
   if (filter.joins_color && input->layout().has_color()) inner.push_back(input->layout().axis('S'));
   const bool mixes_frames = std::ranges::count(inner, input->layout().view_axis()) > 0;
-  return with_references(std::move(input), mixes_frames, [&](StagePtr frames) {
-    return in_native_type(std::move(frames), filter.name, [&](StagePtr native) {
-      return with_axes_last(std::move(native), inner, [&](const StagePtr& ordered) {
-        return std::make_shared<WindowStep>(ordered, filter, static_cast<int>(inner.size()));
-      });
+  const auto build = [&](StagePtr frames) {
+    return with_axes_last(std::move(frames), inner, [&](const StagePtr& ordered) {
+      return std::make_shared<WindowStep>(ordered, filter, static_cast<int>(inner.size()));
     });
+  };
+  return with_references(std::move(input), mixes_frames, [&](StagePtr frames) {
+    if (filter.average) return averaged(std::move(frames), filter.dtype, filter.name, build);
+    if (filter.run_wide && is_wide(frames->layout().dtype)) return build(std::move(frames));
+    return in_native_type(std::move(frames), filter.name, build);
   });
 }
 

@@ -1,12 +1,13 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 
 #include "voxelmill/stream/stage.hpp"
 
 namespace voxelmill {
 
-/// A filter whose output at a pixel depends on a window around it, with the same shape and type as its input.
+/// A filter whose output at a pixel depends on a window around it, with the same shape as its input.
 struct WindowFilter {
   std::string name;
   /// The window's reach along (y, x), or along (z, y, x) for a filter of volumes.
@@ -21,6 +22,12 @@ struct WindowFilter {
   /// Filters a batch of shape (n, [z,] y, x[, s]) and a native type, treating its edges as the image's. Both arrays
   /// are contiguous and on the queue's device; n is at most Grid::kMostGroups, and z, y and x fit an int.
   std::function<void(Queue& queue, const Array& in, const Array& out)> run;
+  /// Optional: the same for 32 and 64-bit integers and float64, which otherwise pass through float32.
+  std::function<void(Queue& queue, const Array& in, const Array& out)> run_wide;
+  /// In place of `run`, for a filter that averages. `place` is that of the first element of `out`; see rounding.hpp.
+  std::function<void(Queue& queue, const Array& in, const Array& out, int64_t place)> average;
+  /// Of the averages. None keeps the input's.
+  std::optional<DType> dtype;
 };
 
 /// Applies a filter to any real type, axis order and number of leading axes, in tiles that overlap by the halo.

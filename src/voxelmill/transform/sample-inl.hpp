@@ -10,7 +10,8 @@
 #include <cmath>
 
 #include "voxelmill/device/cpu/vector-inl.hpp"
-#include "voxelmill/transform/warp.hpp"
+#include "voxelmill/stream/rounding.hpp"
+#include "voxelmill/transform/warp_simd.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace voxelmill::HWY_NAMESPACE {
@@ -68,14 +69,56 @@ HWY_INLINE Floats weighted_sum(const Floats* values, const Floats* weights) {
   return sum;
 }
 
+/// Weighs the taps of a vector of points along each row, and then across the rows.
+template <Interpolation kKind, class T>
+struct TapRows {
+  static constexpr int kCount = kTaps<kKind>;
+  /// See Sampling.
+  static constexpr bool kSparesCounts =
+      kKind == kFewCountsAlone || (kKind == Interpolation::kCubic && std::is_unsigned_v<T>);
+
+  HWY_INLINE TapRows(Floats x, Floats y) : x_fraction(x), y_fraction(y) {
+    tap_weights<kKind>(x, along_x);
+    tap_weights<kKind>(y, along_y);
+  }
+
+  static HWY_INLINE Floats between(Floats from, Floats to, Floats t) { return hn::MulAdd(t, hn::Sub(to, from), from); }
+
+  HWY_INLINE void set(int row, const Floats* taps) {
+    sums[row] = weighted_sum<kCount>(taps, along_x);
+    if constexpr (kSparesCounts) {
+      highest[row] = hn::Max(hn::Max(taps[0], taps[1]), hn::Max(taps[2], taps[3]));
+      linear[row] = between(taps[1], taps[2], x_fraction);
+    }
+  }
+
+  /// Lanes that do not stay take the next row's values.
+  HWY_INLINE void move_up(int row, hn::Mask<FloatTag> stays) {
+    sums[row] = hn::IfThenElse(stays, sums[row], sums[row + 1]);
+    if constexpr (kSparesCounts) {
+      highest[row] = hn::IfThenElse(stays, highest[row], highest[row + 1]);
+      linear[row] = hn::IfThenElse(stays, linear[row], linear[row + 1]);
+    }
+  }
+
+  HWY_INLINE Floats result() const {
+    const Floats sum = kKind == kFewCountsAlone ? splat(NAN) : weighted_sum<kCount>(sums, along_y);
+    if constexpr (kSparesCounts) {
+      const Floats most = hn::Max(hn::Max(highest[0], highest[1]), hn::Max(highest[2], highest[3]));
+      return hn::IfThenElse(hn::Lt(most, splat(kFewCounts)), between(linear[1], linear[2], y_fraction), sum);
+    }
+    return sum;
+  }
+
+  Floats x_fraction, y_fraction, along_x[kCount], along_y[kCount];
+  Floats sums[kCount + 1], highest[kCount + 1], linear[kCount + 1];
+};
+
 /// Any points, lane by lane, with taps clamped to the frame.
 template <Interpolation kKind, class T>
 HWY_NOINLINE Floats sample_clamped(const T* frame, int height, int width, Ints xs, Ints ys, Floats x_fraction,
                                    Floats y_fraction) {
   constexpr int kCount = kTaps<kKind>;
-  Floats along_x[kCount], along_y[kCount];
-  tap_weights<kKind>(x_fraction, along_x);
-  tap_weights<kKind>(y_fraction, along_y);
   HWY_ALIGN int32_t left[kLanes], top[kLanes];
   HWY_ALIGN T taps[kCount][kCount][kLanes];
   hn::Store(xs, kInts, left);
@@ -88,12 +131,13 @@ HWY_NOINLINE Floats sample_clamped(const T* frame, int height, int width, Ints x
       for (int i = 0; i < kCount; ++i) taps[j][i][lane] = row[std::clamp(left[lane] + i, 0, width - 1)];
     }
   }
-  Floats rows[kCount], values[kCount];
+  TapRows<kKind, T> rows(x_fraction, y_fraction);
+  Floats values[kCount];
   for (int j = 0; j < kCount; ++j) {
     for (int i = 0; i < kCount; ++i) values[i] = load(taps[j][i]);
-    rows[j] = weighted_sum<kCount>(values, along_x);
+    rows.set(j, values);
   }
-  return weighted_sum<kCount>(rows, along_y);
+  return rows.result();
 }
 
 /// Fills each block of a vector with the 16 bytes at `row` + offsets[4 · block].
@@ -133,9 +177,8 @@ HWY_INLINE void load_taps(const T* row, const int32_t* offsets, Floats* taps) {
 template <Interpolation kKind, class T>
 HWY_INLINE Floats sample_inside(const T* origin, int64_t width, Ints offsets, Floats x_fraction, Floats y_fraction) {
   constexpr int kCount = kTaps<kKind>;
-  Floats along_x[kCount], along_y[kCount], rows[kCount], values[kCount];
-  tap_weights<kKind>(x_fraction, along_x);
-  tap_weights<kKind>(y_fraction, along_y);
+  TapRows<kKind, T> rows(x_fraction, y_fraction);
+  Floats values[kCount];
   HWY_ALIGN int32_t stored[kLanes];
   hn::Store(offsets, kInts, stored);
   HWY_UNROLL(4)
@@ -143,9 +186,9 @@ HWY_INLINE Floats sample_inside(const T* origin, int64_t width, Ints offsets, Fl
     // Keeps the compiler from holding the offsets in vector registers, which is slower than loading them.
     asm("" : "+m"(stored));
     load_taps<kCount>(origin + j * width, stored, values);
-    rows[j] = weighted_sum<kCount>(values, along_x);
+    rows.set(j, values);
   }
-  return weighted_sum<kCount>(rows, along_y);
+  return rows.result();
 }
 
 /// The frame at a vector of points, with taps clamped to it.
@@ -169,9 +212,9 @@ HWY_INLINE Floats sample_in_step(const T* origin, int64_t width, Floats x, Float
   constexpr int kCount = kTaps<kKind>;
   const Floats one = splat(1);
   const auto in_first_column = hn::Lt(x, one), in_first_row = hn::Lt(y, one);
-  Floats along_x[kCount], along_y[kCount], rows[kCount + 1], values[kCount + 1];
-  tap_weights<kKind>(hn::IfThenElse(in_first_column, x, hn::Sub(x, one)), along_x);
-  tap_weights<kKind>(hn::IfThenElse(in_first_row, y, hn::Sub(y, one)), along_y);
+  TapRows<kKind, T> rows(hn::IfThenElse(in_first_column, x, hn::Sub(x, one)),
+                         hn::IfThenElse(in_first_row, y, hn::Sub(y, one)));
+  Floats values[kCount + 1];
   const T* row = origin;
   // A slanted line changes rows too often for the processor to foresee what later lines will need.
   __builtin_prefetch(row + (kCount + 2) * width);
@@ -181,11 +224,11 @@ HWY_INLINE Floats sample_in_step(const T* origin, int64_t width, Floats x, Float
     for (int i = 0; i <= kCount; ++i) values[i] = load(row + i);
     HWY_UNROLL(4)
     for (int i = 0; i < kCount; ++i) values[i] = hn::IfThenElse(in_first_column, values[i], values[i + 1]);
-    rows[j] = weighted_sum<kCount>(values, along_x);
+    rows.set(j, values);
   }
   HWY_UNROLL(4)
-  for (int j = 0; j < kCount; ++j) rows[j] = hn::IfThenElse(in_first_row, rows[j], rows[j + 1]);
-  return weighted_sum<kCount>(rows, along_y);
+  for (int j = 0; j < kCount; ++j) rows.move_up(j, in_first_row);
+  return rows.result();
 }
 
 }  // namespace voxelmill::HWY_NAMESPACE

@@ -2,12 +2,16 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstring>
 
 #include "voxelmill/core/fail.hpp"
 #include "voxelmill/core/options.hpp"
+#include "voxelmill/device/queue.hpp"
+#include "voxelmill/device/registry.hpp"
 #include "voxelmill/stream/cast.hpp"
 #include "voxelmill/stream/evaluate.hpp"
 #include "voxelmill/stream/references.hpp"
+#include "voxelmill/stream/rounding.hpp"
 #include "voxelmill/stream/step.hpp"
 
 namespace voxelmill {
@@ -16,6 +20,25 @@ namespace {
 Layout resized(Layout layout, const Shape& shape) {
   std::copy(shape.begin(), shape.end(), layout.shape.end() - std::ssize(shape));
   return layout;
+}
+
+/// The nearest pixels of frames of a wide type, moved as they are, 16 bits at a time.
+void pick_frames(Queue& queue, const Array& in, const Array& out, const Matrix& matrix, const Sampling& sampling) {
+  const int64_t words = size_of(in.dtype()) / 2;
+  const Array fill = resident_as(open_device("cpu").queue(), Array::borrow(&sampling.fill, {1}), in.dtype());
+  std::array<uint16_t, 4> fill_words{};
+  std::memcpy(fill_words.data(), fill.data(), fill.bytes());
+  const auto word_of = [&](const Array& frames, int64_t word) {
+    Shape shape = frames.shape();
+    shape.push_back(words);
+    return frames.reinterpret(DType::kU16, shape).transpose({3, 0, 1, 2})[word];
+  };
+  const Array moved = queue.empty(DType::kU16, out.shape());
+  for (int64_t word = 0; word < words; ++word) {
+    const Sampling own{Interpolation::kNearest, static_cast<double>(fill_words[word]), sampling.clamp};
+    warp_frames(queue, queue.resident(word_of(in, word)), moved, matrix, own);
+    queue.copy(moved, word_of(out, word));
+  }
 }
 
 /// Y and X are the last axes; `positions` says where each axis stands in the caller's own order.
@@ -40,7 +63,8 @@ class WarpStep : public Step {
   Cost own_cost(const Box& box) const override {
     const bool spline = sampling_.interpolation == Interpolation::kSpline;
     const auto frames = static_cast<double>(element_count({box.size.begin(), box.size.end() - 2}));
-    return {(spline ? 10 * input_box(box).count() : 0) + matrices_.cost_of_one.bytes,
+    const int64_t words = is_native(layout().dtype) ? 0 : 6 * input_box(box).count() + 2 * box.count();
+    return {(spline ? 10 * input_box(box).count() : 0) + words + matrices_.cost_of_one.bytes,
             (spline ? 5e-9 : 1.5e-9) * static_cast<double>(box.count()) + frames * matrices_.cost_of_one.core_seconds};
   }
 
@@ -48,11 +72,17 @@ class WarpStep : public Step {
     if (matrices_.set_up) matrices_.set_up(queue, execution);
   }
 
+  /// Where a frame of a box starts.
+  Shape start_of(const Box& box, int64_t frame) const {
+    Shape start = box.start;
+    for (int axis = y_ - 1; axis >= 0; frame /= box.size[axis--]) start[axis] += frame % box.size[axis];
+    return start;
+  }
+
   Shape index_of(const Box& box, int64_t frame) const {
+    const Shape start = start_of(box, frame);
     Shape index(box.ndim(), 0);
-    for (int axis = y_ - 1; axis >= 0; frame /= box.size[axis--]) {
-      index[positions_[axis]] = box.start[axis] + frame % box.size[axis];
-    }
+    for (int axis = 0; axis < y_; ++axis) index[positions_[axis]] = start[axis];
     return index;
   }
 
@@ -60,10 +90,19 @@ class WarpStep : public Step {
     const Array to = out.data.reshape({-1, out.box.size[y_], out.box.size[y_ + 1]});
     const Array from = in.data.reshape({to.shape(0), in.box.size[y_], in.box.size[y_ + 1]});
     std::vector<Matrix> matrices(to.shape(0));
-    for (int64_t i = 0; i < to.shape(0); ++i) matrices[i] = matrices_.matrix_of(queue, index_of(out.box, i), from[i]);
+    for (int64_t i = 0; i < to.shape(0); ++i) {
+      const Array frame = is_native(from.dtype()) ? from[i] : resident_as(queue, from[i], DType::kF32);
+      matrices[i] = matrices_.matrix_of(queue, index_of(out.box, i), frame);
+    }
     for (int64_t first = 0, end = 1; first < to.shape(0); first = end++) {
-      while (end < to.shape(0) && matrices[end] == matrices[first]) ++end;
-      warp_frames(queue, from.slice(0, first, end), to.slice(0, first, end), matrices[first], sampling_);
+      const int64_t place = place_of(start_of(out.box, first), layout().shape);
+      const auto follows = [&] {
+        return place_of(start_of(out.box, end), layout().shape) == place + (end - first) * to.shape(1) * to.shape(2);
+      };
+      while (end < to.shape(0) && matrices[end] == matrices[first] && follows()) ++end;
+      const Array source = from.slice(0, first, end), target = to.slice(0, first, end);
+      is_native(from.dtype()) ? warp_frames(queue, source, target, matrices[first], sampling_, place)
+                              : pick_frames(queue, source, target, matrices[first], sampling_);
     }
   }
 
@@ -120,6 +159,7 @@ void Sampling::describe(OptionList& list) {
            "How values between pixels are found; cubic is Keys's kernel and spline the cubic B-spline");
   list.add("fill", fill, "The value outside the frame").allow_non_finite();
   list.add("clamp", clamp, "Repeat the edge outside the frame, in place of the fill");
+  list.add("dtype", dtype, kResultTypeHelp);
 }
 
 void WarpOptions::describe(OptionList& list) {
@@ -143,11 +183,16 @@ StagePtr warp_each(StagePtr input, FrameMatrices matrices, const Sampling& sampl
   for (int axis = 0; axis < layout.ndim(); ++axis) {
     if (axis != plane[0] && axis != plane[1]) positions.push_back(axis);
   }
-  return in_native_type(std::move(input), "warp", [&](StagePtr native) {
-    return with_axes_last(std::move(native), plane, [&](const StagePtr& ordered) {
-      return std::make_shared<WarpStep>(ordered, std::move(matrices), sampling, shape, positions);
+  Sampling typed = sampling;
+  typed.dtype = sampling.dtype.value_or(layout.dtype);
+  const auto build = [&](StagePtr frames) {
+    return with_axes_last(std::move(frames), plane, [&](const StagePtr& ordered) {
+      return std::make_shared<WarpStep>(ordered, std::move(matrices), typed, shape, positions);
     });
-  });
+  };
+  if (sampling.interpolation == Interpolation::kNearest && is_wide(layout.dtype))
+    return cast(build(std::move(input)), *typed.dtype);
+  return averaged(std::move(input), typed.dtype, "warp", build);
 }
 
 StagePtr warp(StagePtr input, const WarpOptions& options) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <vector>
 
 #include "voxelmill/stream/stage.hpp"
@@ -18,10 +19,14 @@ enum class Interpolation { kNearest, kLinear, kCubic, kSpline };
 /// The frame covers its pixels' squares: from -0.5 up to, but not including, width - 0.5. Within that, taps past the
 /// edge repeat the edge pixel, so the fill never mixes with data. Outside it the result is `fill`, unless `clamp` is
 /// set.
+///
+/// The cubics undershoot beside a lone count, and an unsigned result would gain what it cannot store. So there, a point
+/// whose 4x4 taps are all under 8 is interpolated linearly.
 struct Sampling {
   Interpolation interpolation = Interpolation::kLinear;
   double fill = 0;
   bool clamp = false;
+  std::optional<DType> dtype;  ///< Of a stage's result. None keeps the input's.
 
   void describe(OptionList& list);
 };
@@ -35,7 +40,7 @@ struct WarpOptions {
   void describe(OptionList& list);
 };
 
-/// result(p) = input(M p) on (x, y, 1), frame by frame, in the input's type. Positions are exact to 1e-5 pixels. A
+/// result(p) = input(M p) on (x, y, 1), frame by frame. Positions are exact to 1e-5 pixels. A
 /// projective matrix fills wherever M p has not the sign, in its last element, that it has at the result's centre.
 /// The voxel size follows an affine matrix that scales; it is dropped if there is no one answer. Under one matrix, the
 /// origin is where the first pixel came from.
@@ -61,7 +66,9 @@ StagePtr warp_each(StagePtr input, FrameMatrices matrices, const Sampling& sampl
 /// As warp_frames with the spline, for coefficients that are known already. They have the margin of spline.hpp.
 void warp_coefficients(Queue& queue, const Array& coefficients, const Array& out, const Matrix& matrix, double fill);
 
-/// Warps contiguous frames of shape (n, y, x) and a native type into frames of the same type and any size.
-void warp_frames(Queue& queue, const Array& in, const Array& out, const Matrix& matrix, const Sampling& sampling);
+/// Warps contiguous frames of shape (n, y, x) and a native type into frames of the same type and any size. Integers are
+/// rounded as stream/rounding.hpp says, from `place` on.
+void warp_frames(Queue& queue, const Array& in, const Array& out, const Matrix& matrix, const Sampling& sampling,
+                 int64_t place = 0);
 
 }  // namespace voxelmill

@@ -4,6 +4,7 @@
 
 #include "voxelmill/core/parallel.hpp"
 #include "voxelmill/device/queue.hpp"
+#include "voxelmill/stream/cast.hpp"
 #include "voxelmill/transform/spline.hpp"
 #include "voxelmill/transform/warp_simd.hpp"
 
@@ -40,7 +41,8 @@ void warp_on_gpu(Queue& queue, const WarpJob& job) {
     queue.launch(queue.kernel("transform/warp", "warp", defines),
                  Grid::cover({job.out.shape(2), ceil_div(job.out.shape(1), 8), end - first}, {across, 256 / across}),
                  {job.in.slice(0, first, end), job.out.slice(0, first, end), matrix, job.height, job.width,
-                  job.out.shape(1), job.out.shape(2), job.sampling.fill, job.sampling.clamp});
+                  job.out.shape(1), job.out.shape(2), job.sampling.fill, job.sampling.clamp,
+                  job.place + first * job.out.shape(1) * job.out.shape(2)});
   }
 }
 
@@ -73,9 +75,14 @@ void warp_coefficients(Queue& queue, const Array& coefficients, const Array& out
               coefficients.shape(2) - 2 * kSplineMargin});
 }
 
-void warp_frames(Queue& queue, const Array& in, const Array& out, const Matrix& matrix, const Sampling& sampling) {
+void warp_frames(Queue& queue, const Array& in, const Array& out, const Matrix& matrix, const Sampling& sampling,
+                 int64_t place) {
   const bool spline = sampling.interpolation == Interpolation::kSpline;
-  run(queue, {spline ? spline_coefficients(queue, in) : in, out, matrix, sampling, in.shape(1), in.shape(2)});
+  run(queue, {spline ? spline_coefficients(queue, in) : in, out, matrix, sampling, in.shape(1), in.shape(2), place});
+  const bool float_cubic = sampling.interpolation == Interpolation::kCubic && in.dtype() == DType::kF32;
+  const DType stored = out.dtype() == DType::kF32 ? sampling.dtype.value_or(DType::kF32) : out.dtype();
+  if ((spline || float_cubic) && is_unsigned(stored))
+    run(queue, {in, out, matrix, {kFewCountsAlone, NAN, sampling.clamp}, in.shape(1), in.shape(2), place});
 }
 
 }  // namespace voxelmill

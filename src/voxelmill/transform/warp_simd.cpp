@@ -1,6 +1,7 @@
 #include "voxelmill/transform/warp_simd.hpp"
 
 #include "voxelmill/device/cpu/rows.hpp"
+#include "voxelmill/stream/rounding.hpp"
 #include "voxelmill/transform/spline.hpp"
 
 #undef HWY_TARGET_INCLUDE
@@ -158,6 +159,13 @@ void warp_line(const WarpJob& job, const T* pixels, int64_t row, int64_t first, 
   }
 }
 
+/// Replaces NaN in `values`, which has room for whole vectors.
+template <class T>
+void keep_where_unchanged(const T* earlier, float* values, int64_t count) {
+  for (int64_t i = 0; i < count; i += kLanes)
+    store(hn::IfThenElse(hn::IsNaN(load(values + i)), load_some(earlier + i, count - i), load(values + i)), values + i);
+}
+
 template <Interpolation kKind, class T>
 void warp_band(const WarpJob& job, int64_t frame, int64_t top, int64_t bottom) {
   const Matrix& m = job.matrix;
@@ -179,10 +187,12 @@ void warp_band(const WarpJob& job, int64_t frame, int64_t top, int64_t bottom) {
     for (int64_t y = top; y < bottom; ++y) {
       for (int64_t first = left, end = std::min(left + strip, width); first < end; first += kSpan) {
         const int64_t count = std::min(kSpan, end - first);
-        std::byte* target = job.out.data() + ((frame * height + y) * width + first) * size_of(job.out.dtype());
-        const bool direct = job.out.dtype() == DType::kF32 && count % kLanes == 0;
+        const int64_t offset = (frame * height + y) * width + first;
+        std::byte* target = job.out.data() + offset * size_of(job.out.dtype());
+        const bool direct = kKind != kFewCountsAlone && job.out.dtype() == DType::kF32 && count % kLanes == 0;
         warp_span(job, pixels, y, first, count, direct ? reinterpret_cast<float*>(target) : values);
-        if (!direct) store_row(values, target, job.out.dtype(), count);
+        if constexpr (kKind == kFewCountsAlone) keep_where_unchanged(reinterpret_cast<const T*>(target), values, count);
+        if (!direct) store_averages(values, target, job.out.dtype(), count, job.place + offset);
       }
     }
   }
@@ -191,7 +201,8 @@ void warp_band(const WarpJob& job, int64_t frame, int64_t top, int64_t bottom) {
 void warp_rows_loop(const WarpJob& job, int64_t frame, int64_t top, int64_t bottom) {
   with_native_type(job.in.dtype(), [&]<class T>(T) {
     const std::array bands{warp_band<Interpolation::kNearest, T>, warp_band<Interpolation::kLinear, T>,
-                           warp_band<Interpolation::kCubic, T>, warp_band<Interpolation::kSpline, float>};
+                           warp_band<Interpolation::kCubic, T>, warp_band<Interpolation::kSpline, float>,
+                           warp_band<kFewCountsAlone, T>};
     bands[static_cast<size_t>(job.sampling.interpolation)](job, frame, top, bottom);
   });
 }

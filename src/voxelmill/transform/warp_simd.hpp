@@ -4,6 +4,10 @@
 
 namespace voxelmill {
 
+/// A fifth kind, for a second pass over a cubic's result: linear where the 4x4 taps are all few counts, and else no
+/// change. Keys's cubic of an unsigned type does that by itself.
+constexpr auto kFewCountsAlone = static_cast<Interpolation>(4);
+
 struct WarpJob {
   Array in;  ///< Frames; or for the spline, their coefficients with a margin.
   Array out;
@@ -11,6 +15,7 @@ struct WarpJob {
   Sampling sampling;
   int64_t height;  ///< Of an input frame, without the margin.
   int64_t width;
+  int64_t place = 0;  ///< Of the first result; see stream/rounding.hpp.
 };
 
 /// Rows [top, bottom) of one frame of the result.

@@ -34,6 +34,7 @@ DeviceInfo describe(int index) {
   info.index = index;
   info.name = name.data();
   info.is_gpu = true;
+  info.is_integrated = attribute(kIntegrated) != 0;
   info.compute_units = attribute(kMultiprocessors);
   info.cuda_arch = 10 * attribute(kArchMajor) + attribute(kArchMinor);
   info.memory_bytes = info.largest_array_bytes = static_cast<int64_t>(bytes);
@@ -89,6 +90,13 @@ CudaDevice::CudaDevice(const DeviceInfo& info) : Device(info) {
         driver().cuMemFreeHost(block);
       },
       host_memory_bytes() / 16);
+}
+
+int64_t CudaDevice::free_bytes() const {
+  const ContextScope scope(context_);
+  size_t unused = 0, total = 0;
+  check(driver().cuMemGetInfo_v2(&unused, &total), "ask for the free memory");
+  return static_cast<int64_t>(unused) + memory_pool_->idle_bytes();
 }
 
 void CudaDevice::build(const std::string& text, Program& program) {

@@ -10,6 +10,7 @@ class CudaDevice : public Device {
  public:
   explicit CudaDevice(const DeviceInfo& info);
   Handle context() const { return context_; }
+  int64_t free_bytes() const override;
 
  private:
   std::unique_ptr<Queue> make_queue(bool shared, void* stream) override;

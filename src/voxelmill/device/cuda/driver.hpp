@@ -25,6 +25,7 @@ using Address = unsigned long long;
   X(cuCtxPushCurrent_v2, (Handle))                                              \
   X(cuCtxPopCurrent_v2, (Handle*))                                              \
   X(cuMemAlloc_v2, (Address*, size_t))                                          \
+  X(cuMemGetInfo_v2, (size_t*, size_t*))                                        \
   X(cuMemFree_v2, (Address))                                                    \
   X(cuMemHostAlloc, (void**, size_t, unsigned))                                 \
   X(cuMemFreeHost, (void*))                                                     \
@@ -76,6 +77,7 @@ using Address = unsigned long long;
   X(kNotReady, CUDA_ERROR_NOT_READY, 600)                                       \
   X(kMaxThreadsPerBlock, CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK, 1)          \
   X(kMultiprocessors, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, 16)             \
+  X(kIntegrated, CU_DEVICE_ATTRIBUTE_INTEGRATED, 18)                            \
   X(kArchMajor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, 75)               \
   X(kArchMinor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, 76)               \
   X(kMaxSharedBytes, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, 97) \

@@ -56,6 +56,8 @@ bool is_gpu(cl_device_id id) {
   return (query<cl_device_type>(id, CL_DEVICE_TYPE) & (CL_DEVICE_TYPE_GPU | CL_DEVICE_TYPE_CPU)) == CL_DEVICE_TYPE_GPU;
 }
 
+bool is_integrated(cl_device_id id) { return is_gpu(id) && query<cl_bool>(id, CL_DEVICE_HOST_UNIFIED_MEMORY) != 0; }
+
 std::string binary_of(cl_program program) {
   size_t size = 0;
   api().clGetProgramInfo(program, CL_PROGRAM_BINARY_SIZES, sizeof size, &size, nullptr);
@@ -90,7 +92,8 @@ const std::vector<cl_device_id>& all_devices() {
       api().clGetDeviceIDs(platforms[i], CL_DEVICE_TYPE_ALL, kMost, own.data(), &count);
       ids.insert(ids.end(), own.begin(), own.begin() + std::min(count, kMost));
     }
-    std::stable_partition(ids.begin(), ids.end(), is_gpu);
+    const auto others = std::stable_partition(ids.begin(), ids.end(), is_gpu);
+    std::stable_partition(ids.begin(), others, std::not_fn(is_integrated));
     return ids;
   }();
   return found;
@@ -104,6 +107,7 @@ DeviceInfo describe(cl_device_id id, int index) {
   info.name = query_text(id, CL_DEVICE_NAME);
   info.detail = fmt::format("{}, driver {}", query_text(id, CL_DEVICE_VERSION), query_text(id, CL_DRIVER_VERSION));
   info.is_gpu = is_gpu(id);
+  info.is_integrated = is_integrated(id);
   info.has_double = query<cl_device_fp_config>(id, CL_DEVICE_DOUBLE_FP_CONFIG) != 0;
   info.compute_units = static_cast<int>(query<cl_uint>(id, CL_DEVICE_MAX_COMPUTE_UNITS));
   info.memory_bytes = static_cast<int64_t>(query<cl_ulong>(id, CL_DEVICE_GLOBAL_MEM_SIZE));

@@ -15,6 +15,7 @@
 #include "voxelmill/filter/window/tile.hpp"
 #include "voxelmill/stream/evaluate.hpp"
 #include "voxelmill/stream/references.hpp"
+#include "voxelmill/stream/rounding.hpp"
 #include "voxelmill/stream/window.hpp"
 
 namespace voxelmill {
@@ -60,7 +61,7 @@ void weigh_pairs_on_gpu(Queue& queue, const Array& frames, const Array& out, con
   queue.launch(queue.kernel("filter/bilateral/pairs", "bilateral_pairs", defines),
                Grid::of_groups({ceil_div(threads - 2 * halo, kPairsThreads - 2 * halo)}, {kPairsThreads}),
                {frames, out, Bytes(exponents), window.range_scale, height, width, rows_are_wide(frames, out), rows,
-                bands, across, threads});
+                bands, across, threads, window.place});
 }
 
 void filter_on_gpu(Queue& queue, const Array& in, const Array& out, const BilateralWindow& window) {
@@ -72,7 +73,7 @@ void filter_on_gpu(Queue& queue, const Array& in, const Array& out, const Bilate
   queue.launch(queue.kernel("filter/bilateral/bilateral", "bilateral_any", {{"T", in.dtype()}, {"SAMPLES", samples}}),
                Grid::cover({threads}, {256}),
                {in, out, depth, height, width, threads, window.radius_z, window.radius,
-                -window.space_scale * window.space_scale, window.range_scale});
+                -window.space_scale * window.space_scale, window.range_scale, window.place});
 }
 
 /// A block's halo is worked twice, so it is as large as the second-level cache allows. The last ones shrink, so that
@@ -117,7 +118,10 @@ StagePtr filtered(StagePtr input, const BilateralOptions& options) {
       .space_scale = exponent_scale(options.sigma_space.value_or(std::max(1.0, options.radius / 2.0))),
       .range_scale = exponent_scale(options.sigma_range.value_or(1)),
   });
-  WindowFilter filter{.name = "bilateral", .halo = Shape(options.volume ? 3 : 2, options.radius), .joins_color = true};
+  WindowFilter filter{.name = "bilateral",
+                      .halo = Shape(options.volume ? 3 : 2, options.radius),
+                      .joins_color = true,
+                      .dtype = options.dtype};
   filter.nanoseconds_per_element = 0.2 * std::pow(2 * options.radius + 1, filter.halo.size());
   if (!options.sigma_range) {
     filter.set_up = [window, samples](Queue& queue, const Stage& source) {
@@ -126,11 +130,13 @@ StagePtr filtered(StagePtr input, const BilateralOptions& options) {
       window->range_scale = exponent_scale(noise > 0 ? 2.5 * noise * std::sqrt(samples) : 1e-6);
     };
   }
-  filter.run = [window, samples](Queue& queue, const Array& in, const Array& out) {
+  filter.average = [window, samples](Queue& queue, const Array& in, const Array& out, int64_t place) {
+    BilateralWindow own = *window;
+    own.place = place;
     const int y = window->radius_z > 0 ? 2 : 1;
     const Shape shape{in.shape(0), y == 2 ? in.shape(1) : 1, in.shape(y), in.shape(y + 1), samples};
-    queue.on_cpu() ? filter_on_cpu(in.reshape(shape), out.reshape(shape), *window)
-                   : filter_on_gpu(queue, in.reshape(shape), out.reshape(shape), *window);
+    queue.on_cpu() ? filter_on_cpu(in.reshape(shape), out.reshape(shape), own)
+                   : filter_on_gpu(queue, in.reshape(shape), out.reshape(shape), own);
   };
   return apply_filter(std::move(input), std::move(filter));
 }
@@ -144,6 +150,7 @@ void BilateralOptions::describe(OptionList& list) {
   list.add("sigma_range", sigma_range, "Falloff with difference in value; 2.5 times the image's noise if not given")
       .above(0);
   list.add("volume", volume, "Filter in 3D, across planes too");
+  list.add("dtype", dtype, kResultTypeHelp);
 }
 
 StagePtr bilateral(StagePtr input, const BilateralOptions& options) {

@@ -13,13 +13,14 @@ struct BilateralOptions {
   std::optional<double> sigma_space;
   std::optional<double> sigma_range;
   bool volume = false;
+  std::optional<DType> dtype;
 
   void describe(OptionList& list);
 };
 
 /// Edge-preserving smoothing (Tomasi and Manduchi 1998): the mean over a square window, weighted by
 /// exp(-distance² / 2 sigma_space² - difference² / 2 sigma_range²). For colour, the difference is the Euclidean one
-/// over all samples (at most four). Borders clamp and the type is kept. NaN and infinity spread over the window as NaN.
+/// over all samples (at most four). Borders clamp. NaN and infinity spread over the window as NaN.
 /// Weights are within 1e-5 of exact.
 ///
 /// sigma_space defaults to max(1, radius / 2), and sigma_range to 2.5 times the noise that estimate_noise finds, times

@@ -5,6 +5,7 @@
 #include "voxelmill/core/job.hpp"
 #include "voxelmill/core/samples.hpp"
 #include "voxelmill/device/cpu/rows.hpp"
+#include "voxelmill/stream/rounding.hpp"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "voxelmill/filter/bilateral/bilateral_simd.cpp"
@@ -80,7 +81,8 @@ void bilateral_row_loop(const Array& in, const Array& out, const BilateralWindow
     }
   }
   if (samples > 1) join_samples(sums, line, run);
-  store_row(samples == 1 ? sums : line, out.data() + row * row_bytes, out.dtype(), width * samples);
+  store_averages(samples == 1 ? sums : line, out.data() + row * row_bytes, out.dtype(), width * samples,
+                 window.place + row * width * samples);
 }
 
 }  // namespace voxelmill::HWY_NAMESPACE

@@ -12,6 +12,7 @@ struct BilateralWindow {
   int radius_z;
   float space_scale;
   float range_scale;
+  int64_t place = 0;  ///< Of the first result; see stream/rounding.hpp.
 
   /// Always finite.
   float space_exponent(int squared_distance) const {

@@ -14,6 +14,7 @@
 #include "voxelmill/device/cpu/vector-inl.hpp"
 #include "voxelmill/filter/bilateral/cells-inl.hpp"
 #include "voxelmill/filter/bilateral/falloff-inl.hpp"
+#include "voxelmill/stream/rounding-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace voxelmill::HWY_NAMESPACE {
@@ -48,9 +49,9 @@ void finish_cells(const Cell* cells, int64_t stretch, Floats scale, float* chang
 }
 
 template <class T>
-void add_changes(const T* in, const float* changes, T* out, int64_t count) {
+void add_changes(const T* in, const float* changes, T* out, int64_t count, int64_t place) {
   for (int64_t x = 0; x < count; x += kLanes)
-    store_some(hn::Add(load_some(in + x, count - x), load(changes + x)), out + x, count - x);
+    store_average(hn::Add(load_some(in + x, count - x), load(changes + x)), out + x, count - x, place + x);
 }
 
 void bilateral_block_loop(const Array& in, const Array& out, const BilateralWindow& window, const Box& block) {
@@ -91,7 +92,7 @@ void bilateral_block_loop(const Array& in, const Array& out, const BilateralWind
     finish_cells(windows.rows[0], stretch, scale, changes.data());
     const int64_t first = offset(y) / size + left;
     with_native_type(in.dtype(), [&]<class T>(T) {
-      add_changes(in.data<T>() + first, changes.data(), out.data<T>() + first, count);
+      add_changes(in.data<T>() + first, changes.data(), out.data<T>() + first, count, window.place + first);
     });
   }
 }

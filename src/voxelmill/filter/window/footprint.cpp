@@ -30,7 +30,7 @@ void copy_padded(const Array& volume, const Box& box, const Array& padded) {
 
 /// One plane's part `block` (z, y, x) of a volume. No tap is further off than `reach`.
 void merge_block(const Array& in, const Array& out, const Footprint& taps, Merge merge, const Neighbour& reach,
-                 const Box& block) {
+                 const Box& block, int64_t place) {
   const int64_t depth = in.shape(0), height = in.shape(1), width = in.shape(2), z = block.start[0],
                 left = block.start[2];
   const DType type = merge == Merge::kWeightedSum ? DType::kF32 : in.dtype();
@@ -52,35 +52,36 @@ void merge_block(const Array& in, const Array& out, const Footprint& taps, Merge
       const int64_t row = plane * held.size[1] + std::clamp<int64_t>(y + tap.dy, 0, height - 1) - held.start[1];
       return WeightedRow{source.data() + (row * held.size[2] + left + tap.dx - held.start[2]) * size, tap.weight};
     });
-    merge_rows(merge, rows, type, out.data() + ((z * height + y) * width + left) * size_of(out.dtype()), out.dtype(),
-               block.size[2]);
+    const int64_t first = (z * height + y) * width + left;
+    merge_rows(merge, rows, type, out.data() + first * size_of(out.dtype()), out.dtype(), block.size[2], place + first);
   }
 }
 
 void merge_on_gpu(Queue& queue, const Array& in, const Array& out, const Footprint& taps, Merge merge,
-                  const Neighbour& reach) {
+                  const Neighbour& reach, int64_t place) {
   const int radius = std::max(reach.dy, reach.dx), side = 2 * radius + 1;
   if (reach.dz == 0 && radius > 0 && radius <= kLargestSquareRadius && std::ssize(taps) > side * side / 3 &&
       suits_square_windows(in)) {
-    return merge_square(queue, in, out, taps, radius, merge);
+    return merge_square(queue, in, out, taps, radius, merge, place);
   }
   const int64_t depth = in.shape(1), height = in.shape(2), width = in.shape(3);
   const Array table = queue.resident(Array::borrow(&taps.data()->dz, {4 * std::ssize(taps)}));
   const int64_t threads = in.shape(0) * depth * ceil_div(height, 8) * width;
   queue.launch(queue.kernel("filter/window/footprint", "merge_footprint",
                             {{"T", in.dtype()}, {"MERGE", static_cast<int>(merge)}}),
-               Grid::cover({threads}, {256}), {in, out, table, taps.size(), depth, height, width, threads});
+               Grid::cover({threads}, {256}), {in, out, table, taps.size(), depth, height, width, threads, place});
 }
 
 }  // namespace
 
-void merge_footprint(Queue& queue, const Array& in, const Array& out, const Footprint& taps, Merge merge) {
+void merge_footprint(Queue& queue, const Array& in, const Array& out, const Footprint& taps, Merge merge,
+                     int64_t place) {
   Neighbour reach{};
   for (const Neighbour& tap : taps) {
     reach = {std::max(reach.dz, std::abs(tap.dz)), std::max(reach.dy, std::abs(tap.dy)),
              std::max(reach.dx, std::abs(tap.dx)), 0};
   }
-  if (!queue.on_cpu()) return merge_on_gpu(queue, in, out, taps, merge, reach);
+  if (!queue.on_cpu()) return merge_on_gpu(queue, in, out, taps, merge, reach, place);
   // Under a large window blocks are small, which bounds their copies and keeps every thread busy.
   const bool is_large = (2 * reach.dz + 1) * (2 * reach.dy + 1) > 256 || taps.size() > 4096;
   const TileGrid blocks(in.shape(), is_large ? Shape{1, 1, 4, 256} : Shape{1, 1, 32, 4096 / size_of(in.dtype())});
@@ -89,7 +90,8 @@ void merge_footprint(Queue& queue, const Array& in, const Array& out, const Foot
     for (int64_t i = first; i < end; ++i) {
       const auto [start, size] = blocks[i];
       merge_block(in[start[0]], out[start[0]], taps, merge, reach,
-                  {{start.begin() + 1, start.end()}, {size.begin() + 1, size.end()}});
+                  {{start.begin() + 1, start.end()}, {size.begin() + 1, size.end()}},
+                  place + start[0] * (out.count() / out.shape(0)));
     }
   });
 }

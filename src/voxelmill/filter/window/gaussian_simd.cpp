@@ -4,13 +4,13 @@
 #define HWY_TARGET_INCLUDE "voxelmill/filter/window/gaussian_simd.cpp"
 #include <hwy/foreach_target.h>
 
-#include "voxelmill/device/cpu/vector-inl.hpp"
+#include "voxelmill/stream/rounding-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace voxelmill::HWY_NAMESPACE {
 
 template <class T>
-void sum_rows(const float* const* rows, const float* weights, int radius, T* out, int64_t count) {
+void sum_rows(const float* const* rows, const float* weights, int radius, T* out, int64_t count, int64_t place) {
   const float* const* centre = rows + radius;
   // Enough independent sums to hide the latency of a multiply-add.
   constexpr int kSums = 8;
@@ -28,7 +28,7 @@ void sum_rows(const float* const* rows, const float* weights, int radius, T* out
       }
     }
     HWY_UNROLL(8)
-    for (int j = 0; j < kSums; ++j) store(sums[j], out + i + j * kLanes);
+    for (int j = 0; j < kSums; ++j) store_average(sums[j], out + i + j * kLanes, kLanes, place + i + j * kLanes);
   }
   for (; i < count; i += kLanes) {
     Floats sum = hn::Mul(load_some(centre[0] + i, count - i), splat(weights[0]));
@@ -36,13 +36,13 @@ void sum_rows(const float* const* rows, const float* weights, int radius, T* out
       const Floats pair = hn::Add(load_some(centre[-k] + i, count - i), load_some(centre[k] + i, count - i));
       sum = hn::MulAdd(pair, splat(weights[k]), sum);
     }
-    store_some(sum, out + i, count - i);
+    store_average(sum, out + i, count - i, place + i);
   }
 }
 
 void symmetric_sum_loop(const float* const* rows, const float* weights, int radius, void* out, DType type,
-                        int64_t count) {
-  with_native_type(type, [&]<class T>(T) { sum_rows(rows, weights, radius, static_cast<T*>(out), count); });
+                        int64_t count, int64_t place) {
+  with_native_type(type, [&]<class T>(T) { sum_rows(rows, weights, radius, static_cast<T*>(out), count, place); });
 }
 
 }  // namespace voxelmill::HWY_NAMESPACE
@@ -53,8 +53,9 @@ namespace voxelmill {
 
 HWY_EXPORT(symmetric_sum_loop);
 
-void symmetric_sum(const float* const* rows, const float* weights, int radius, void* out, DType type, int64_t count) {
-  HWY_DYNAMIC_DISPATCH(symmetric_sum_loop)(rows, weights, radius, out, type, count);
+void symmetric_sum(const float* const* rows, const float* weights, int radius, void* out, DType type, int64_t count,
+                   int64_t place) {
+  HWY_DYNAMIC_DISPATCH(symmetric_sum_loop)(rows, weights, radius, out, type, count, place);
 }
 
 }  // namespace voxelmill

@@ -4,7 +4,9 @@
 
 namespace voxelmill {
 
-/// out[i] = Σ weights[|k|] · rows[radius + k][i] over |k| <= radius, stored as a native `type`.
-void symmetric_sum(const float* const* rows, const float* weights, int radius, void* out, DType type, int64_t count);
+/// out[i] = Σ weights[|k|] · rows[radius + k][i] over |k| <= radius, stored as a native `type`. `place` is as in
+/// stream/rounding.hpp.
+void symmetric_sum(const float* const* rows, const float* weights, int radius, void* out, DType type, int64_t count,
+                   int64_t place);
 
 }  // namespace voxelmill

@@ -11,6 +11,7 @@
 #include "voxelmill/filter/window/square_windows.hpp"
 #include "voxelmill/stream/cast.hpp"
 #include "voxelmill/stream/evaluate.hpp"
+#include "voxelmill/stream/rounding.hpp"
 #include "voxelmill/stream/window.hpp"
 
 namespace voxelmill {
@@ -46,7 +47,7 @@ void run_passes(Queue& queue, Array source, const Array& out, const Passes& pass
 constexpr double kNanosecondsPerTap = 0.15;
 
 StagePtr filter_by_window(StagePtr input, const char* name, const Image& window, std::string_view option, Merge merge,
-                          bool flip) {
+                          bool flip, std::optional<DType> dtype = {}) {
   const Shape& shape = window.data.shape();
   require((shape.size() == 2 || shape.size() == 3) &&
               std::all_of(shape.begin(), shape.end(), [](int64_t n) { return n % 2 == 1; }) &&
@@ -70,9 +71,16 @@ StagePtr filter_by_window(StagePtr input, const char* name, const Image& window,
   for (int64_t& length : halo) length /= 2;
   WindowFilter filter{
       .name = name, .halo = halo, .nanoseconds_per_element = 1 + kNanosecondsPerTap * static_cast<double>(taps.size())};
-  filter.run = [taps = std::move(taps), merge](Queue& queue, const Array& in, const Array& out) {
-    merge_footprint(queue, as_volumes(in), as_volumes(out), taps, merge);
+  const auto merged = [taps = std::move(taps), merge](Queue& queue, const Array& in, const Array& out,
+                                                      int64_t place = 0) {
+    merge_footprint(queue, as_volumes(in), as_volumes(out), taps, merge, place);
   };
+  if (merge == Merge::kWeightedSum) {
+    filter.average = merged;
+    filter.dtype = dtype;
+  } else {
+    filter.run = merged;
+  }
   return apply_filter(std::move(input), std::move(filter));
 }
 
@@ -113,16 +121,24 @@ StagePtr extreme(StagePtr input, const char* name, const MorphologyOptions& opti
   return apply_filter(std::move(input), std::move(filter));
 }
 
+void describe_square(OptionList& list, int& radius, bool& volume) {
+  list.add("radius", radius, "Half the width of the square window, in pixels").at_least(1).at_most(255);
+  list.add("volume", volume, "Filter in 3D, across planes too");
+}
+
 }  // namespace
 
 void ConvolveOptions::describe(OptionList& list) {
   list.add("kernel", kernel, "Weights, with an odd length along each of 2 or 3 axes").required();
   list.add("flip", flip, "Reflect the kernel, as a convolution in the strict sense does");
+  list.add("dtype", dtype, kResultTypeHelp);
 }
 
-void RadiusOptions::describe(OptionList& list) {
-  list.add("radius", radius, "Half the width of the square window, in pixels").at_least(1).at_most(255);
-  list.add("volume", volume, "Filter in 3D, across planes too");
+void RadiusOptions::describe(OptionList& list) { describe_square(list, radius, volume); }
+
+void MeanOptions::describe(OptionList& list) {
+  describe_square(list, radius, volume);
+  list.add("dtype", dtype, kResultTypeHelp);
 }
 
 void MorphologyOptions::describe(OptionList& list) {
@@ -133,16 +149,17 @@ void MorphologyOptions::describe(OptionList& list) {
 
 StagePtr convolve(StagePtr input, const ConvolveOptions& options) {
   check_options(options);
-  return filter_by_window(std::move(input), "convolve", options.kernel, "kernel", Merge::kWeightedSum, options.flip);
+  return filter_by_window(std::move(input), "convolve", options.kernel, "kernel", Merge::kWeightedSum, options.flip,
+                          options.dtype);
 }
 
-StagePtr box(StagePtr input, const RadiusOptions& options) {
+StagePtr box(StagePtr input, const MeanOptions& options) {
   check_options(options);
   const std::vector<float> weights(options.radius + 1, 1.0F / static_cast<float>(2 * options.radius + 1));
-  return separable_filter(std::move(input), "box", std::vector(options.volume ? 3 : 2, weights));
+  return separable_filter(std::move(input), "box", std::vector(options.volume ? 3 : 2, weights), options.dtype);
 }
 
-StagePtr binomial(StagePtr input, const RadiusOptions& options) {
+StagePtr binomial(StagePtr input, const MeanOptions& options) {
   check_options(options);
   double weight = 1;
   for (int k = 1; k <= options.radius; ++k) weight *= (2.0 * k - 1) / (2 * k);
@@ -151,7 +168,7 @@ StagePtr binomial(StagePtr input, const RadiusOptions& options) {
     weights.push_back(static_cast<float>(weight));
     weight *= static_cast<double>(options.radius - d) / (options.radius + d + 1);
   }
-  return separable_filter(std::move(input), "binomial", std::vector(options.volume ? 3 : 2, weights));
+  return separable_filter(std::move(input), "binomial", std::vector(options.volume ? 3 : 2, weights), options.dtype);
 }
 
 StagePtr erode(StagePtr input, const MorphologyOptions& options) {

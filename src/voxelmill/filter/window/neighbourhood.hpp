@@ -1,6 +1,8 @@
 #pragma once
-// Filters over a window of odd size, centred on the pixel. Borders clamp, and the type is kept. A kernel or mask of
+// Filters over a window of odd size, centred on the pixel. Borders clamp. A kernel or mask of
 // three axes, or `volume`, makes one work across planes.
+
+#include <optional>
 
 #include "voxelmill/stream/stage.hpp"
 
@@ -11,12 +13,20 @@ class OptionList;
 struct ConvolveOptions {
   Image kernel;
   bool flip = false;
+  std::optional<DType> dtype;
   void describe(OptionList& list);
 };
 
 struct RadiusOptions {
   int radius = 1;
   bool volume = false;
+  void describe(OptionList& list);
+};
+
+struct MeanOptions {
+  int radius = 1;
+  bool volume = false;
+  std::optional<DType> dtype;
   void describe(OptionList& list);
 };
 
@@ -30,9 +40,9 @@ struct MorphologyOptions {
 /// kernel is not normalised.
 StagePtr convolve(StagePtr input, const ConvolveOptions& options);
 /// The mean over a square.
-StagePtr box(StagePtr input, const RadiusOptions& options);
+StagePtr box(StagePtr input, const MeanOptions& options);
 /// (1, 2, 1) / 4 along each axis, `radius` times over.
-StagePtr binomial(StagePtr input, const RadiusOptions& options);
+StagePtr binomial(StagePtr input, const MeanOptions& options);
 /// The minimum or maximum under a square, or under the nonzero entries of a mask, which is not reflected. NaN is passed
 /// over.
 StagePtr erode(StagePtr input, const MorphologyOptions& options);

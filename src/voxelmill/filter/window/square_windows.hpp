@@ -12,7 +12,8 @@ inline constexpr int kLargestSquareRadius = 10;
 bool suits_square_windows(const Array& in);
 
 /// Merges taps that lie within `radius` along y and x.
-void merge_square(Queue& queue, const Array& in, const Array& out, const Footprint& taps, int radius, Merge merge);
+void merge_square(Queue& queue, const Array& in, const Array& out, const Footprint& taps, int radius, Merge merge,
+                  int64_t place);
 
 /// The minimum or maximum of a whole square.
 void extreme_square(Queue& queue, const Array& in, const Array& out, int radius, Merge merge);
