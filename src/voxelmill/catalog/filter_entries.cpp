@@ -1,6 +1,7 @@
 #include "voxelmill/catalog/entries.hpp"
 #include "voxelmill/color/gray.hpp"
 #include "voxelmill/color/spaces.hpp"
+#include "voxelmill/denoise/denoise.hpp"
 #include "voxelmill/filter/bilateral/bilateral.hpp"
 #include "voxelmill/filter/window/gaussian.hpp"
 #include "voxelmill/filter/window/median.hpp"
@@ -15,6 +16,8 @@ namespace voxelmill {
 
 std::vector<CatalogEntry> filter_entries() {
   return {
+      {"denoise", "Filters", "Measure the noise of frames, volumes or movies, and remove it",
+       operation_of<DenoiseOptions>(denoise)},
       {"bilateral", "Filters", "Remove noise and keep edges", operation_of<BilateralOptions>(bilateral)},
       {"gaussian", "Filters", "Blur with a Gaussian, cut at four sigma", operation_of<GaussianOptions>(gaussian)},
       {"box", "Filters", "Take the mean over a square", operation_of(box)},
