@@ -135,3 +135,11 @@ def test_the_command(client, job):
         done = subprocess.run(words, cwd=source.parent, capture_output=True, text=True, check=False)
         assert done.returncode == 0, done.stderr
         np.testing.assert_array_equal(vm.read(target).data, expected)
+
+
+@pytest.mark.parametrize("name", ["denoise", "deconvolve"])
+def test_what_a_step_measures_is_measured_once_for_all_chunks(name):
+    counts = np.random.default_rng(0).poisson(100 + 50 * (np.arange(40) > 25), (6, 30, 40))
+    options = {"psf": np.ones((3, 3))} if name == "deconvolve" else {}
+    lazy = getattr(vmd, name)(da.from_array(counts, (2, 30, 40)), device="cpu", **options)
+    np.testing.assert_array_equal(lazy.compute(), getattr(vm, name)(counts, device="cpu", **options))

@@ -10,26 +10,29 @@ namespace {
 
 using Place = std::pair<Shape, Shape>;
 
-/// A large image of which one box is at hand.
+/// A large image of which one box is at hand. A step that measures it gets other boxes from a Python function.
 class Part : public Source {
  public:
-  Part(const Image& held, Shape start, Shape shape)
+  Part(const Image& held, Shape start, Shape shape, nb::object elsewhere)
       : Source({held.data.dtype(), std::move(shape), held}),
         box_{std::move(start), held.data.shape()},
-        data_(held.data) {}
+        data_(held.data),
+        elsewhere_(share(std::move(elsewhere))) {}
 
   void read(const Box& box, const Array& into) const override {
-    for (int axis = 0; axis < box.ndim(); ++axis) {
-      require(
-          box.start[axis] >= box_.start[axis] && box.end(axis) <= box_.end(axis),
-          "this operation measures the whole image first; give what it would estimate as an option, or use one chunk");
-    }
-    copy_on_host(data_.view(box.within(box_)), into);
+    if (box.joined(box_) == box_) return copy_on_host(data_.view(box.within(box_)), into);
+    const nb::gil_scoped_acquire python;
+    const nb::object found = nb::handle(static_cast<PyObject*>(elsewhere_.get()))(box.start, box.size);
+    require(
+        !found.is_none(),
+        "this operation measures the whole image first; give what it would estimate as an option, or use one chunk");
+    copy_on_host(nb::cast<Image>(found).data, into);
   }
 
  private:
   Box box_;
   Array data_;
+  std::shared_ptr<void> elsewhere_;
 };
 
 /// The smallest box of the input that holds all that a region needs.
@@ -62,10 +65,10 @@ struct SharedRun {
 };
 
 const Bindings kClusterBindings([](nb::module_& module) {
-  module.def("on_part",
-             [](const Pipeline& pipeline, const Image& held, const Shape& start, const Shape& shape, const Call& call) {
-               return std::make_unique<Lazy>(pipeline, std::make_shared<Part>(held, start, shape), "", call);
-             });
+  module.def("on_part", [](const Pipeline& pipeline, const Image& held, const Shape& start, const Shape& shape,
+                           nb::object elsewhere, const Call& call) {
+    return std::make_unique<Lazy>(pipeline, std::make_shared<Part>(held, start, shape, std::move(elsewhere)), "", call);
+  });
   module.def("needed", needed);
   nb::class_<SharedRun>(module, "SharedRun")
       .def(nb::init<Lazy&, const nb::bytes&>(), nb::keep_alive<1, 2>())

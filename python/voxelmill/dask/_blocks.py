@@ -2,6 +2,7 @@
 
 import dataclasses
 import itertools
+import math
 import operator
 from functools import partial
 from typing import Any
@@ -19,6 +20,7 @@ from .._pipeline import Pipeline
 from ._workers import device_here
 
 Region = tuple[slice, ...]
+LARGEST_SAMPLE = 256 << 20
 
 
 def as_dask(image: Any) -> Any:
@@ -36,10 +38,31 @@ class Job:
     def __init__(self, pipeline: Pipeline, image: Any, color: bool, running: tuple[str, Memory, int | None]) -> None:
         self.pipeline, self.color, self.running = pipeline, color, running
         self.shape, self.dtype, self.labels = image.shape, image.dtype, with_data(image, None)
+        self.windows: dict[tuple[int, ...], Any] = {}
+
+    def plan(self, array: Any) -> _native.Lazy:
+        """The pipeline on no data. The windows that its steps measure are computed now, and kept for the workers."""
+
+        def compute(start: list[int], size: list[int]) -> _native.Image | None:
+            kept = sum(window.nbytes for window in self.windows.values())
+            if kept + math.prod(size) * array.itemsize > LARGEST_SAMPLE:
+                return None
+            region = tuple(slice(first, first + length) for first, length in zip(start, size, strict=True))
+            self.windows[(*start, *size)] = np.asarray(array[region].compute())
+            return self._window(start, size)
+
+        return self._build(np.empty((0,) * array.ndim, array.dtype), [0] * array.ndim, compute, make_call("cpu"))
 
     def build(self, data: Any, start: list[int], call: _native.Call) -> _native.Lazy:
+        return self._build(data, start, self._window, call)
+
+    def _window(self, start: list[int], size: list[int]) -> _native.Image | None:
+        window = self.windows.get((*start, *size))
+        return None if window is None else to_native(window, "image")[0]
+
+    def _build(self, data: Any, start: list[int], elsewhere: Any, call: _native.Call) -> _native.Lazy:
         held = to_native(with_data(self.labels, data), "image", color=self.color)[0]
-        return _native.on_part(self.pipeline._build(), held, start, self.shape, call)
+        return _native.on_part(self.pipeline._build(), held, start, self.shape, elsewhere, call)
 
 
 def _compute(box: Any, needed: Any, places: list[Region], job: Job, pieces: list[Any]) -> Any:
@@ -87,7 +110,7 @@ def apply(
     """
     array = as_dask(image)
     job = Job(pipeline, with_data(image, array), color, (device, memory, threads))
-    plan = job.build(np.empty((0,) * array.ndim, array.dtype), [0] * array.ndim, make_call("cpu"))
+    plan = job.plan(array)
     shape, dtype = tuple(plan.shape), np.dtype(plan.dtype)
     chunks = (
         _default_chunks(array, shape, dtype, slabs) if chunks is None else normalize_chunks(chunks, shape, dtype=dtype)

@@ -1,4 +1,5 @@
 #include "voxelmill/catalog/entries.hpp"
+#include "voxelmill/lightsheet/beads.hpp"
 #include "voxelmill/lightsheet/deconvolve.hpp"
 #include "voxelmill/lightsheet/deskew.hpp"
 
@@ -11,12 +12,12 @@ class DeconvolveOperation : public Operation {
   DeconvolveOperation() { options_.describe(list_); }
 
  private:
-  Outcome make(StagePtr input, Context&) override {
+  Outcome make(StagePtr input, Context& context) override {
     DeconvolveOptions options = options_;
     for (std::optional<bool>* step : {&options.psf_remove_background, &options.psf_center, &options.psf_resample}) {
       *step = step->value_or(is_from_file("psf"));
     }
-    return {deconvolve(std::move(input), options)};
+    return deconvolve_and_report(std::move(input), options, context.execution);
   }
 
   DeconvolveOptions options_;
@@ -30,6 +31,9 @@ std::vector<CatalogEntry> lightsheet_entries() {
        operation_of<DeskewOptions>(deskew)},
       {"deconvolve", "Light sheet", "Undo a known blur in 2D or 3D, by Richardson-Lucy iterations",
        [] { return std::make_unique<DeconvolveOperation>(); }},
+      {"average_beads", "Light sheet", "Make a PSF from a field of beads", operation_of(average_beads)},
+      {"model_psf", "Light sheet", "Compute a microscope's PSF at an image's voxel size",
+       operation_of<PsfModelOptions>(model_psf)},
   };
 }
 

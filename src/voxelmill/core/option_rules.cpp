@@ -63,6 +63,8 @@ std::optional<Value> convert(const Option& option, const Value& value) {
     case OptionKind::kNumber:
       return number ? std::optional<Value>(*number) : std::nullopt;
     case OptionKind::kText:
+      if (std::holds_alternative<std::vector<double>>(value)) return to_text(value);
+      [[fallthrough]];
     case OptionKind::kInputPath:
     case OptionKind::kOutputPath:
       return text != nullptr || number ? std::optional<Value>(to_text(value)) : std::nullopt;

@@ -65,6 +65,14 @@ struct Solver {
   Padding padding;
   Array data, estimate, spectra;
   float least_share;
+  /// Either may be none. See RowExtras.
+  Array coverage, previous;
+  float momentum = 0;
+
+  RowExtras extras_at(int64_t at) const {
+    return {coverage ? coverage.data<float>() + at : nullptr, previous ? previous.data<float>() + at : nullptr,
+            momentum};
+  }
 
   void update_rows_on_cpu(RowUpdate update) const {
     const int64_t height = padding.size[1], width = padding.size[2], length = padding.padded[2];
@@ -82,7 +90,8 @@ struct Solver {
         for (int64_t i = 0; i < count; ++i) {
           float* row = scratch.data<float>() + i * length;
           const int64_t at = (z * height + y + i) * width;
-          update_row(update, row, data.data<float>() + at, estimate.data<float>() + at, width, least_share);
+          update_row(update, row, data.data<float>() + at, estimate.data<float>() + at, width, least_share,
+                     extras_at(at));
           for (int64_t x = width; x < length; ++x) row[x] = padding.source(2, x) < 0 ? 0 : row[padding.source(2, x)];
         }
         transform_real_rows(plan, LineAction::kForward, scratch.data<float>(), length, first, pitch, count, {});
@@ -94,11 +103,14 @@ struct Solver {
     if (queue.on_cpu()) return update_rows_on_cpu(update);
     FftTiling tiling(queue, padding.padded[2] / 2, false);
     tiling.defines.emplace_back("START", update == RowUpdate::kData);
+    tiling.defines.emplace_back("EXTRAS", update != RowUpdate::kData && (coverage || previous));
     const int64_t bands = ceil_div(padding.size[1], tiling.layout.lines);
-    queue.launch(queue.kernel("lightsheet/richardson_lucy", "deconvolve_rows", tiling.defines),
-                 Grid::of_groups({bands * padding.size[0]}, {tiling.threads}),
-                 {Bytes(tiling.layout), tiling.shared, tiling.plan.twiddles, tiling.plan.places, spectra, data,
-                  estimate, Bytes(padding), bands, static_cast<int>(update), least_share});
+    queue.launch(
+        queue.kernel("lightsheet/richardson_lucy", "deconvolve_rows", tiling.defines),
+        Grid::of_groups({bands * padding.size[0]}, {tiling.threads}),
+        {Bytes(tiling.layout), tiling.shared, tiling.plan.twiddles, tiling.plan.places, spectra, data, estimate,
+         Bytes(padding), bands, static_cast<int>(update), least_share, coverage ? coverage : estimate,
+         previous ? previous : estimate, static_cast<bool>(coverage), previous ? momentum : -1.0F});
   }
 
   /// Fills the rows outside the image along z and y.
@@ -126,16 +138,21 @@ struct Solver {
   }
 
   /// A constant estimate blurs to itself and cancels, so the first iteration is a correlation of the data.
-  void solve(const Array& transfer, int iterations) const {
+  void start(const Array& transfer) const {
     queue.zero(spectra);
     update_rows(RowUpdate::kData);
     filter(transfer, true);
     update_rows(RowUpdate::kFirstEstimate);
+  }
+
+  void solve(const Array& transfer, int iterations) {
+    start(transfer);
     std::unique_ptr<Event> earlier;
     for (int iteration = 1; iteration < iterations; ++iteration) {
       filter(transfer, false);
       update_rows(RowUpdate::kRatio);
       filter(transfer, true);
+      momentum = iteration + 1 == iterations ? 0 : std::min(1 - 1 / static_cast<float>(iteration + 1), 0.95F);
       update_rows(RowUpdate::kEstimate);
       // A long run is not queued all at once, so that it can be stopped.
       if (iteration % 16 == 0) {
@@ -163,7 +180,8 @@ int64_t richardson_lucy_bytes(const Shape& image, const Shape& psf, int64_t coun
   return 8 * element_count(spectrum) * (1 + buffers * frames_at_once(image, count)) + 4 * element_count(psf);
 }
 
-void richardson_lucy(Queue& queue, const Array& data, const Array& estimate, const Array& psf, int iterations) {
+void richardson_lucy(Queue& queue, const Array& data, const Array& mask, const Array& estimate, const Array& psf,
+                     Iterations iterations) {
   const Shape image(data.shape().begin() + 1, data.shape().end()), padded = padded_shape(image, psf.shape());
   const int rank = psf.ndim();
   const int64_t batch = frames_at_once(image, data.shape(0));
@@ -183,13 +201,19 @@ void richardson_lucy(Queue& queue, const Array& data, const Array& estimate, con
   for (int64_t first = 0; first < data.shape(0); first += batch) {
     const int64_t end = std::min(first + batch, data.shape(0));
     if (rank == 2) padding.size[0] = padding.padded[0] = static_cast<int32_t>(end - first);
-    const Solver solver{queue,
-                        padding,
-                        data.slice(0, first, end),
-                        estimate.slice(0, first, end),
-                        spectra.slice(0, 0, padding.padded[0]),
-                        static_cast<float>(squares / 8)};
-    solver.solve(transfer, iterations);
+    Solver solver{queue,
+                  padding,
+                  data.slice(0, first, end),
+                  estimate.slice(0, first, end),
+                  spectra.slice(0, 0, padding.padded[0]),
+                  static_cast<float>(squares / 8)};
+    if (mask) {
+      Solver of_mask = solver;
+      solver.coverage = of_mask.data = of_mask.estimate = mask.slice(0, first, end);
+      of_mask.start(transfer);
+    }
+    if (iterations.accelerated) solver.previous = queue.empty(DType::kF32, solver.data.shape());
+    solver.solve(transfer, iterations.count);
   }
 }
 
