@@ -46,7 +46,7 @@ def main(folder: Path) -> None:
     vm.write(folder / "drift.tif", vm.Image(stack, "TYX"), overwrite=True)
     for line in (
         "voxelmill align drift.tif aligned.tif --canvas crop --transforms transforms.json --report report.html",
-        "voxelmill bilateral aligned.tif denoised.tif --radius 2",
+        "voxelmill denoise aligned.tif denoised.tif",
     ):
         print("$", line, flush=True)
         subprocess.run([*line.split(), "--overwrite"], cwd=folder, check=True)

@@ -4,15 +4,18 @@
 #include <atomic>
 #include <cmath>
 #include <numbers>
+#include <numeric>
 #include <vector>
 
 #include "voxelmill/core/fail.hpp"
 #include "voxelmill/core/options.hpp"
 #include "voxelmill/core/parallel.hpp"
+#include "voxelmill/denoise/noise_fit.hpp"
+#include "voxelmill/denoise/stabilise.hpp"
 #include "voxelmill/device/queue.hpp"
 #include "voxelmill/filter/bilateral/bilateral_simd.hpp"
-#include "voxelmill/filter/bilateral/noise.hpp"
 #include "voxelmill/filter/window/tile.hpp"
+#include "voxelmill/resample/sample_windows.hpp"
 #include "voxelmill/stream/evaluate.hpp"
 #include "voxelmill/stream/references.hpp"
 #include "voxelmill/stream/rounding.hpp"
@@ -107,38 +110,55 @@ void filter_on_cpu(const Array& in, const Array& out, const BilateralWindow& win
   });
 }
 
+/// Applies a filter to values whose noise is made 1 at every brightness. Without noise, the input stays as it is.
+StagePtr in_units_of_noise(const StagePtr& input, WindowFilter filter) {
+  const Layout& layout = input->layout();
+  const std::vector<int> plane = spatial_axes(layout, 2, "bilateral");
+  std::vector<int> order(layout.ndim());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_partition(order, [&](int axis) { return axis != plane[0] && axis != plane[1]; });
+  const auto noise = std::make_shared<NoiseModel>();
+  filter.set_up = [noise, frames = transpose(input, order)](Queue& queue, const Stage&) {
+    const Shape& shape = frames->layout().shape;
+    if (std::min(shape.back(), shape[shape.size() - 2]) < 8) return;
+    *noise = fit_noise(noise_blocks(sample_windows(queue, *frames, 1)), NoiseDepth::kNone);
+  };
+  filter.average = [noise, smooth = filter.average](Queue& queue, const Array& in, const Array& out, int64_t place) {
+    if (noise->is_silent()) return queue.copy(in, out);
+    smooth(queue, stabilised(queue, in, *noise), out, place);
+    undo_stabilising(queue, in, out, *noise);
+  };
+  filter.scratch_bytes_per_element = 4;
+  const DType dtype = filter.dtype.value_or(layout.dtype);
+  filter.dtype = DType::kF32;
+  return round_averages(apply_filter(input, std::move(filter)), dtype);
+}
+
 StagePtr filtered(StagePtr input, const BilateralOptions& options) {
   const Layout& layout = input->layout();
   const int64_t samples = layout.has_color() ? layout.shape[layout.axis('S')] : 1;
   require(samples <= 4, "bilateral takes at most 4 colour samples, but the image has shape {} and axes '{}'",
           to_text(layout.shape), layout.axes);
-  const auto window = std::make_shared<BilateralWindow>(BilateralWindow{
+  const BilateralWindow window{
       .radius = options.radius,
       .radius_z = options.volume ? options.radius : 0,
       .space_scale = exponent_scale(options.sigma_space.value_or(std::max(1.0, options.radius / 2.0))),
-      .range_scale = exponent_scale(options.sigma_range.value_or(1)),
-  });
+      .range_scale = exponent_scale(options.sigma_range.value_or(2.5 * std::sqrt(samples))),
+  };
   WindowFilter filter{.name = "bilateral",
                       .halo = Shape(options.volume ? 3 : 2, options.radius),
                       .joins_color = true,
                       .dtype = options.dtype};
   filter.nanoseconds_per_element = 0.2 * std::pow(2 * options.radius + 1, filter.halo.size());
-  if (!options.sigma_range) {
-    filter.set_up = [window, samples](Queue& queue, const Stage& source) {
-      // Where no noise shows, the image is flat and any width gives the same result.
-      const double noise = estimate_noise(queue, source);
-      window->range_scale = exponent_scale(noise > 0 ? 2.5 * noise * std::sqrt(samples) : 1e-6);
-    };
-  }
   filter.average = [window, samples](Queue& queue, const Array& in, const Array& out, int64_t place) {
-    BilateralWindow own = *window;
+    BilateralWindow own = window;
     own.place = place;
-    const int y = window->radius_z > 0 ? 2 : 1;
+    const int y = window.radius_z > 0 ? 2 : 1;
     const Shape shape{in.shape(0), y == 2 ? in.shape(1) : 1, in.shape(y), in.shape(y + 1), samples};
     queue.on_cpu() ? filter_on_cpu(in.reshape(shape), out.reshape(shape), own)
                    : filter_on_gpu(queue, in.reshape(shape), out.reshape(shape), own);
   };
-  return apply_filter(std::move(input), std::move(filter));
+  return options.sigma_range ? apply_filter(std::move(input), std::move(filter)) : in_units_of_noise(input, filter);
 }
 
 }  // namespace
@@ -147,7 +167,8 @@ void BilateralOptions::describe(OptionList& list) {
   list.add("radius", radius, "Half the width of the square window, in pixels").at_least(1).at_most(64);
   list.add("sigma_space", sigma_space, "Falloff with distance, in pixels; half the radius if not given, and at least 1")
       .above(0);
-  list.add("sigma_range", sigma_range, "Falloff with difference in value; 2.5 times the image's noise if not given")
+  list.add("sigma_range", sigma_range,
+           "Falloff with difference in value; 2.5 times the noise at each brightness if not given")
       .above(0);
   list.add("volume", volume, "Filter in 3D, across planes too");
   list.add("dtype", dtype, kResultTypeHelp);

@@ -23,8 +23,9 @@ struct BilateralOptions {
 /// over all samples (at most four). Borders clamp. NaN and infinity spread over the window as NaN.
 /// Weights are within 1e-5 of exact.
 ///
-/// sigma_space defaults to max(1, radius / 2), and sigma_range to 2.5 times the noise that estimate_noise finds, times
-/// the square root of the number of samples. One value serves a whole stack.
+/// sigma_space defaults to max(1, radius / 2). Without sigma_range, the noise is measured and stabilised as in denoise,
+/// and the range is 2.5 times that noise, times the square root of the number of samples. One model serves a whole
+/// stack.
 StagePtr bilateral(StagePtr input, const BilateralOptions& options);
 Image bilateral(const Image& image, const BilateralOptions& options = {}, const Execution& execution = {});
 

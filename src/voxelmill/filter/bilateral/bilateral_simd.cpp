@@ -22,7 +22,8 @@ template <int kSamples>
 void weigh_row(const float* centres, const float* others, float* sums, const BilateralWindow& window, int row_distance,
                int64_t pitch, int64_t width) {
   [[maybe_unused]] const FlushToZero flush;
-  const Floats scale = splat(-window.range_scale * window.range_scale);
+  // Differences are halved, so that each is finite.
+  const Floats half = splat(0.5F), scale = splat(-4 * window.range_scale * window.range_scale);
   for (int64_t x = 0; x < width; x += kLanes) {
     Floats totals[kSamples + 1];
     for (int s = 0; s <= kSamples; ++s) totals[s] = load(sums + s * pitch + x);
@@ -30,7 +31,8 @@ void weigh_row(const float* centres, const float* others, float* sums, const Bil
       Floats differences[kSamples], squared = splat(0);
       HWY_UNROLL(4)
       for (int s = 0; s < kSamples; ++s) {
-        differences[s] = hn::Sub(load(others + s * pitch + x + dx), load(centres + s * pitch + x));
+        differences[s] =
+            hn::MulSub(load(others + s * pitch + x + dx), half, hn::Mul(load(centres + s * pitch + x), half));
         squared = hn::MulAdd(differences[s], differences[s], squared);
       }
       Floats weight[] = {hn::MulAdd(squared, scale, splat(window.space_exponent(row_distance + dx * dx)))};
@@ -77,7 +79,7 @@ void bilateral_row_loop(const Array& in, const Array& out, const BilateralWindow
   for (int64_t s = 0; s < samples; ++s) {
     for (int64_t x = 0; x < width; x += kLanes) {
       const Floats change = hn::Div(load(sums + s * pitch + x), load(sums + samples * pitch + x));
-      store(hn::Add(load(centres + s * pitch + radius + x), change), sums + s * pitch + x);
+      store(hn::MulAdd(change, splat(2), load(centres + s * pitch + radius + x)), sums + s * pitch + x);
     }
   }
   if (samples > 1) join_samples(sums, line, run);

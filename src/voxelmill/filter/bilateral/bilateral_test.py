@@ -55,7 +55,7 @@ def test_frames_keep_to_themselves(device, radius):
 @pytest.mark.parametrize(("radius", "samples"), [(2, 1), (13, 1), (2, 3)])
 def test_a_huge_fill_value_leaves_its_neighbours_alone(device, fill, radius, samples):
     image = noise((9, 140, samples))
-    image[4, 20], image[:3, 70:90] = fill, fill
+    image[4, 20], image[:3, 70:90], image[3, 80] = fill, fill, -fill
     result = vm.bilateral(
         image if samples > 1 else image[..., 0],
         radius=radius,
@@ -65,8 +65,6 @@ def test_a_huge_fill_value_leaves_its_neighbours_alone(device, fill, radius, sam
         device=device,
     )
     exact = reference(image, radius, 2, 0.2)
-    if device != "cpu" and (radius, samples) == (2, 1) and fill > 1e38:  # It overflows once scaled.
-        exact = reference(np.where(image == fill, np.nan, image), radius, 2, 0.2)
     np.testing.assert_allclose(result.reshape(image.shape), exact, rtol=1e-12, atol=1e-5)
 
 
@@ -133,6 +131,23 @@ def test_defaults_remove_noise_and_keep_an_edge(device, scale):
     error = vm.bilateral(noisy, radius=5, device=device) - clean
     assert error.std() < 0.35 * scale
     assert np.abs(error[..., 39:41].mean(axis=(0, 1))).max() < 0.3 * scale
+
+
+def test_the_default_range_grows_with_the_signal(device):
+    clean = np.repeat([4, 40, 400, 4000], 40) * np.ones((60, 1))
+    counts = np.random.default_rng(2).poisson(clean).astype(np.uint16)
+    result = vm.bilateral(counts, radius=4, device=device)
+    assert result.dtype == np.uint16
+    errors = ((result - clean) / np.sqrt(clean)).reshape(60, 4, 40)[..., 4:-4]
+    assert errors.std(axis=(0, 2)).max() < 0.45
+    assert np.abs(errors.mean(axis=(0, 2))).max() < 0.1
+
+
+@pytest.mark.small
+def test_the_default_range_on_the_smallest_frames(device):
+    image = noise((12, 13))
+    assert vm.bilateral(image, radius=1, device=device).std() < 0.7 * image.std()
+    assert np.array_equal(vm.bilateral(image[:7], radius=1, device=device), image[:7])
 
 
 @pytest.mark.parametrize("corner", [(0, 1), (3, 2), (8, 7)])
