@@ -80,6 +80,12 @@ def _borrow_torch(tensor: Any, name: str, writable: bool) -> Borrowed:
     return Borrowed(native, torch.cuda.current_stream(card).cuda_stream if card >= 0 else 0, _to_torch)
 
 
+def note_stream(value: Any, stream: int, owner: Any = None) -> None:
+    """Tell a DeviceArray of the CUDA stream that has the latest work on it, and of what keeps that stream alive."""
+    if isinstance(getattr(value, "_borrowed", None), Borrowed):
+        value._stream, value._stream_owner = stream, owner
+
+
 def borrow(value: Any, name: str, *, writable: bool = False) -> Borrowed:
     """View `value` without a copy where its layout allows. `name` is the argument's, for errors."""
     if not isinstance(value, np.ndarray):

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from . import _native
-from ._arrays import Borrowed, borrow
+from ._arrays import Borrowed, borrow, note_stream
 from ._errors import ArgumentError
 from ._image import REFERENCES, Image, image_from, metadata_json
 
@@ -97,12 +97,14 @@ def make_call(
     if progress is not None and not callable(progress):
         raise ArgumentError(f"progress is {progress!r}; it must be a function of the work done and the work in all")
     target = None if out is None else borrow(out.data if isinstance(out, Image) else out, "out", writable=True)
+    stream = stream or (0 if target is None else target.stream)
+    note_stream(out, stream)
     return _native.Call(
         device,
         None if target is None else target.array,
         "" if memory is None else str(memory),
         int(threads or 0),
-        stream or (0 if target is None else target.stream),
+        stream,
         progress,
     )
 

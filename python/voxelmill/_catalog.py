@@ -5,6 +5,7 @@ import os
 from typing import Any
 
 from . import _native
+from ._arrays import borrow
 from ._beams import native_geometry
 from ._call import (
     Memory,
@@ -85,6 +86,8 @@ def apply(
     wants_report: bool = False,
 ) -> tuple[Any, dict[str, Any]]:
     """Run an operation: its image, or None for a measurement, and its report. `argument` names `image` in errors."""
+    if name in ("add", "subtract") and out is not None and options.get("dtype") is None:
+        options = options | {"dtype": borrow(out.data if isinstance(out, Image) else out, "out").array.dtype}
     settings = native_options(name, options, color)
     result: _native.Image | None
     if isinstance(image, Unloaded):

@@ -13,6 +13,9 @@ from ._arrays import Borrowed, borrow
 from ._errors import ArgumentError
 from ._image import Image
 
+# How DLPack and the CUDA array interface number these.
+DLPACK_CUDA, LEGACY_STREAM, NO_STREAM = 2, 1, -1
+
 
 def lengths(value: int | Sequence[int], name: str) -> list[int]:
     """One whole number or several, as a list."""
@@ -182,6 +185,7 @@ class DeviceArray:
 
     def _take(self, array: _native.Array) -> "DeviceArray":
         self._borrowed = Borrowed(array, 0, DeviceArray._of)
+        self._stream = 0
         self.shape, self.dtype, self.device = tuple(array.shape), np.dtype(array.dtype), _native.device_of(array)
         self.ndim, self.size, self.nbytes = len(self.shape), array.nbytes // self.dtype.itemsize, array.nbytes
         return self
@@ -215,10 +219,14 @@ class DeviceArray:
         """The cl_mem or CUDA device pointer, valid while this array lives."""
         return self._borrowed.array.address
 
+    @property
+    def _in_stream(self) -> Borrowed:
+        return self._borrowed._replace(stream=self._stream)
+
     def numpy(self, queue: Queue | None = None) -> np.ndarray[Any, Any]:
-        """A copy on the host, after the work of `queue` or of the shared queue."""
+        """A copy on the host, after the work of `queue`, or else of the shared queue or its latest CUDA stream."""
         host = np.empty(self.shape, self.dtype)
-        queue_for(self.device, queue).copy(self._borrowed.array, borrow(host, "out").array)
+        queue_for(self.device, queue, self._in_stream).copy(self._borrowed.array, borrow(host, "out").array)
         return host
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
@@ -235,8 +243,26 @@ class DeviceArray:
             "strides": strides,
             "typestr": self.dtype.str,
             "data": (self.handle, False),
-            "stream": 1,
+            "stream": self._stream or LEGACY_STREAM,
         }
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        if not self.device.startswith("cuda"):
+            raise BufferError(f"only an array on a CUDA device can be shared by DLPack, not one on {self.device}")
+        return DLPACK_CUDA, self._borrowed.array.cuda_index
+
+    def __dlpack__(
+        self, *, stream: int | None = None, max_version: Any = None, dl_device: Any = None, copy: bool | None = None
+    ) -> Any:
+        """The same memory for another library, whose `stream` is made to wait for the work on it so far."""
+        own = self.__dlpack_device__()
+        if copy or (dl_device is not None and tuple(dl_device) != own):
+            raise BufferError("a DeviceArray is only shared where it lies; use .numpy() for a copy")
+        theirs = 0 if stream in (None, LEGACY_STREAM) else stream
+        if theirs not in (NO_STREAM, self._stream):
+            done = queue_for(self.device, None, self._in_stream).mark()
+            _native.Queue.make(self.device, None, theirs).wait_for(done)
+        return self._borrowed.array.to_dlpack()
 
     def __eq__(self, other: object) -> bool:
         """Whether both are the same memory, seen alike."""

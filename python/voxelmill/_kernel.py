@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from . import _native
-from ._arrays import borrow
+from ._arrays import borrow, note_stream
 from ._call import Memory, from_native, make_call, to_native
 from ._errors import ArgumentError
 from ._image import Image
@@ -147,6 +147,8 @@ class Kernel:
         )
         if queue is not None:
             queue._hold((self, values))
+        for argument in arguments:
+            note_stream(argument, stream if queue is None else queue.handle, queue)
         return seconds if timed else None
 
     def _add_to(self, pipeline: _native.Pipeline, halo: int | None = None, **named: Any) -> None:

@@ -53,7 +53,7 @@ namespace voxelmill {
     return evaluate(name(stage_of(image), options), execution);                                         \
   }
 // NOLINTEND(bugprone-macro-parentheses)
-VOXELMILL_ON_IMAGES(add, OperandOptions)
+VOXELMILL_ON_IMAGES(add, SumOptions)
 VOXELMILL_ON_IMAGES(bin, BinOptions)
 VOXELMILL_ON_IMAGES(binomial, MeanOptions)
 VOXELMILL_ON_IMAGES(blend, BlendOptions)
@@ -82,7 +82,7 @@ VOXELMILL_ON_IMAGES(rescale, RescaleOptions)
 VOXELMILL_ON_IMAGES(resize, ResizeOptions)
 VOXELMILL_ON_IMAGES(rgb_to_hsv, ColorSpaceOptions)
 VOXELMILL_ON_IMAGES(rgb_to_lab, ColorSpaceOptions)
-VOXELMILL_ON_IMAGES(subtract, OperandOptions)
+VOXELMILL_ON_IMAGES(subtract, SumOptions)
 VOXELMILL_ON_IMAGES(swap_channels, SwapChannelsOptions)
 VOXELMILL_ON_IMAGES(threshold, ThresholdOptions)
 #undef VOXELMILL_ON_IMAGES

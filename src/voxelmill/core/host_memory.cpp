@@ -5,8 +5,8 @@
 
 #include <algorithm>
 #include <cstdlib>
-#include <fstream>
 
+#include "voxelmill/core/control_groups.hpp"
 #include "voxelmill/core/fail.hpp"
 #include "voxelmill/core/pool.hpp"
 #include "voxelmill/core/text.hpp"
@@ -35,29 +35,10 @@ void release_block(void* block, int64_t bytes) {
   }
 }
 
-int64_t read_memory_limit() {
-  int64_t bytes = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
-  const auto lower_to = [&](const std::string& path) {
-    int64_t limit = 0;
-    if (std::ifstream(path) >> limit && limit > 0) bytes = std::min(bytes, limit);
-  };
-  lower_to("/sys/fs/cgroup/memory.max");
-  lower_to("/sys/fs/cgroup/memory/memory.limit_in_bytes");
-  // A batch scheduler puts its limit on the job's own group, or on one above it.
-  std::ifstream groups("/proc/self/cgroup");
-  for (std::string line; std::getline(groups, line);) {
-    if (!line.starts_with("0::/")) continue;
-    for (std::string group = line.substr(3); group.size() > 1; group.erase(group.rfind('/'))) {
-      lower_to("/sys/fs/cgroup" + group + "/memory.max");
-    }
-  }
-  return bytes;
-}
-
 }  // namespace
 
 int64_t host_memory_bytes() {
-  static const int64_t bytes = read_memory_limit();
+  static const int64_t bytes = std::min<int64_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE), group_memory_limit());
   return bytes;
 }
 

@@ -11,14 +11,6 @@
 namespace voxelmill {
 namespace {
 
-std::vector<std::string> expand(const std::string& pattern) {
-  glob_t found{};
-  std::vector<std::string> paths;
-  if (glob(pattern.c_str(), 0, nullptr, &found) == 0) paths.assign(found.gl_pathv, found.gl_pathv + found.gl_pathc);
-  globfree(&found);
-  return paths;
-}
-
 const link_map* link_map_of(void* handle) {
   link_map* map = nullptr;
   dlinfo(handle, RTLD_DI_LINKMAP, static_cast<void*>(&map));
@@ -27,9 +19,18 @@ const link_map* link_map_of(void* handle) {
 
 }  // namespace
 
+std::vector<std::string> library_names(const std::string& pattern) {
+  if (pattern.find('/') == std::string::npos) return {pattern};
+  glob_t found{};
+  std::vector<std::string> paths;
+  if (glob(pattern.c_str(), 0, nullptr, &found) == 0) paths.assign(found.gl_pathv, found.gl_pathv + found.gl_pathc);
+  globfree(&found);
+  return paths;
+}
+
 SharedLibrary::SharedLibrary(const std::vector<std::string>& patterns) {
   for (const std::string& pattern : patterns) {
-    for (const std::string& name : pattern.find('/') == std::string::npos ? std::vector{pattern} : expand(pattern)) {
+    for (const std::string& name : library_names(pattern)) {
       handle_ = dlopen(name.c_str(), RTLD_NOW | RTLD_LOCAL);
       if (handle_ == nullptr) continue;
       path_ = link_map_of(handle_)->l_name;

@@ -26,6 +26,9 @@ class SharedLibrary {
   std::string path_;
 };
 
+/// What a pattern stands for: itself if it is a bare name, and else the paths that match it.
+std::vector<std::string> library_names(const std::string& pattern);
+
 /// The folder of the program or Python module that this code is part of.
 std::string own_folder();
 

@@ -6,6 +6,8 @@
 #include "voxelmill/core/fail.hpp"
 #include "voxelmill/core/options.hpp"
 #include "voxelmill/device/queue.hpp"
+#include "voxelmill/device/registry.hpp"
+#include "voxelmill/pixel/wide_arithmetic.hpp"
 #include "voxelmill/resample/mean_frame.hpp"
 #include "voxelmill/stream/cast.hpp"
 #include "voxelmill/stream/evaluate.hpp"
@@ -16,16 +18,22 @@
 namespace voxelmill {
 namespace {
 
+/// In an integer type if it is whole, so that it counts as one.
 StagePtr number(double value) {
-  Array array = Array::empty(DType::kF32, {});
-  *array.data<float>() = static_cast<float>(value);
+  const Array array = Array::empty(DType::kF64, {});
+  *array.data<double>() = value;
+  for (const DType type : {DType::kU16, DType::kI16, DType::kU32, DType::kI64, DType::kU64}) {
+    const double high = white_of(type), low = is_unsigned(type) ? 0 : -high - 1;
+    if (value == std::floor(value) && value >= low && value <= high)
+      return stage_of(resident_as(open_device("cpu").queue(), array, type));
+  }
   return stage_of(array);
 }
 
 /// An operand this small is moved to the device once, and not again for each tile along the axes that it lacks.
 constexpr int64_t kLargestKeptOperand = 4 << 20;
 
-/// The inputs are the image, and one or two float32 operands that have its last axes.
+/// The inputs are the image, and one or two operands that have its last axes, in the types of combine or combine_wide.
 class CombineStep : public MultiStep {
  public:
   CombineStep(const std::string& name, const std::vector<StagePtr>& inputs, DType dtype, const Combination& how)
@@ -55,7 +63,8 @@ class CombineStep : public MultiStep {
 
   Cost own_cost(const Box& box) const override {
     int64_t bytes = 0;
-    for (size_t i = 1; i < inputs().size(); ++i) bytes += is_kept(i) ? 4 * trailing(i, box).count() : 0;
+    for (size_t i = 1; i < inputs().size(); ++i)
+      bytes += is_kept(i) ? size_of(inputs()[i]->layout().dtype) * trailing(i, box).count() : 0;
     return {bytes, 4e-10 * static_cast<double>(box.count())};
   }
 
@@ -70,7 +79,7 @@ class CombineStep : public MultiStep {
     for (size_t i = 1; i < in.size(); ++i) {
       operands[i - 1] = is_kept(i) ? queue.resident(kept_[i - 1].view(trailing(i, out.box))) : in[i].data;
     }
-    combine(queue, how_, in[0].data, operands[0], operands[1], out.data);
+    (is_native(layout().dtype) ? combine : combine_wide)(queue, how_, in[0].data, operands[0], operands[1], out.data);
   }
 
   Combination how_;
@@ -83,16 +92,37 @@ StagePtr operand_of(const StagePtr& operand, const Layout& layout, std::string_v
               std::equal(own.shape.rbegin(), own.shape.rend(), layout.shape.rbegin()),
           "{} has shape {}; it must be a real number, or have the last axes of the image's {}", option,
           to_text(own.shape), to_text(layout.shape));
-  if (own.ndim() > 0) return cast(operand, DType::kF32);
-  return stage_of(evaluate(cast(operand, DType::kF32), {.device = "cpu"}));
+  if (own.ndim() > 0) return operand;
+  const double value = *evaluate(cast(operand, DType::kF64), {.device = "cpu"}).data.data<double>();
+  return std::abs(value) < 0x1p53 ? number(value) : operand;
+}
+
+/// float32, float64, or int64 for either 64-bit integer.
+DType working_type(DType input, DType result, const Combination& how, const std::vector<StagePtr>& operands) {
+  if (how.formula == Formula::kFlatField || !(is_wide(input) || is_wide(result))) return DType::kF32;
+  const auto is_whole = [](const StagePtr& operand) { return is_integer(operand->layout().dtype); };
+  const bool scales = how.formula == Formula::kLinear && (std::abs(how.p) != 1 || std::abs(how.q) != 1);
+  return is_integer(input) && is_integer(result) && !scales && std::ranges::all_of(operands, is_whole) ? DType::kI64
+                                                                                                       : DType::kF64;
+}
+
+/// What stands for `type` in work of the type `working`.
+DType type_in_work(DType type, DType working) { return type == DType::kU64 && working == DType::kI64 ? type : working; }
+
+StagePtr as_operand(const StagePtr& operand, DType working) {
+  const StagePtr typed = cast(operand, type_in_work(operand->layout().dtype, working));
+  return typed->layout().ndim() > 0 ? typed : stage_of(evaluate(typed, {.device = "cpu"}));
 }
 
 StagePtr combined(const std::string& name, StagePtr input, DType dtype, const Combination& how,
                   const std::vector<StagePtr>& operands) {
-  const auto build = [&](StagePtr frames) {
-    std::vector<StagePtr> inputs{to_native(std::move(frames), name)};
-    inputs.insert(inputs.end(), operands.begin(), operands.end());
-    return cast(std::make_shared<CombineStep>(name, inputs, is_native(dtype) ? dtype : DType::kF32, how), dtype);
+  const auto build = [&](const StagePtr& frames) {
+    const DType own = frames->layout().dtype, working = working_type(own, dtype, how, operands);
+    const bool is_plain = working == DType::kF32;
+    std::vector<StagePtr> inputs{is_plain ? to_native(frames, name) : cast(frames, type_in_work(own, working))};
+    for (const StagePtr& operand : operands) inputs.push_back(as_operand(operand, working));
+    const DType result = is_plain && is_native(dtype) ? dtype : type_in_work(dtype, working);
+    return cast(std::make_shared<CombineStep>(name, inputs, result, how), dtype);
   };
   const Layout& layout = input->layout();
   const auto differs_by_frame = [&](const StagePtr& operand) {
@@ -103,18 +133,39 @@ StagePtr combined(const std::string& name, StagePtr input, DType dtype, const Co
   return with_scan(result, [](Scan& scan) { scan.holds.clear(); });
 }
 
-StagePtr with_other(const std::string& name, const StagePtr& input, const LazyImage& other, const Combination& how) {
+StagePtr other_of(const LazyImage& other, const StagePtr& input) {
   require(static_cast<bool>(other), "other is missing; it must be an image or a number");
-  return combined(name, input, input->layout().dtype, how,
-                  {operand_of(stage_of_lazy(other), input->layout(), "other")});
+  return operand_of(stage_of_lazy(other), input->layout(), "other");
 }
 
-StagePtr sparing_alpha(const std::string& name, const StagePtr& input, Combination how) {
+DType type_of_sum(DType first, DType second, bool adds) {
+  if (!is_integer(first)) return first == DType::kF64 ? first : DType::kF32;
+  if (!is_integer(second)) return is_wide(first) ? DType::kF64 : DType::kF32;
+  if (!is_wide(first) && !is_wide(second)) return DType::kF32;
+  const bool is_huge = first == DType::kU64 || second == DType::kU64;
+  return adds && is_huge && is_unsigned(first) && is_unsigned(second) ? DType::kU64 : DType::kI64;
+}
+
+StagePtr summed(const std::string& name, const StagePtr& input, const SumOptions& options, double sign) {
+  const StagePtr other = other_of(options.other, input);
+  const DType first = input->layout().dtype, second = other->layout().dtype;
+  const DType dtype = options.dtype.value_or(type_of_sum(first, second, sign > 0));
+  const bool must_fit = !options.dtype && is_integer(dtype) && std::max(size_of(first), size_of(second)) == 8;
+  return combined(name, input, dtype, {.p = 1, .q = sign, .must_fit = must_fit}, {other});
+}
+
+StagePtr bounded(const std::string& name, const StagePtr& input, const LazyImage& other, Formula formula) {
+  const DType dtype = input->layout().dtype;
+  const StagePtr bound = other_of(other, input);
+  // Rounding keeps the order, so it may come first.
+  return combined(name, input, dtype, {formula}, {is_wide(dtype) ? cast(bound, dtype) : bound});
+}
+
+StagePtr sparing_alpha(const std::string& name, const StagePtr& input, Combination how,
+                       const std::vector<StagePtr>& operands) {
   const Layout& layout = input->layout();
   how.keeps_alpha = layout.has_color() && layout.shape[layout.axis('S')] == 4;
-  const auto build = [&](StagePtr ordered) {
-    return combined(name, std::move(ordered), layout.dtype, how, {number(1)});
-  };
+  const auto build = [&](StagePtr ordered) { return combined(name, std::move(ordered), layout.dtype, how, operands); };
   return how.keeps_alpha ? with_axes_last(input, {layout.axis('S')}, build) : build(input);
 }
 
@@ -126,6 +177,11 @@ double white_of(DType type) {
 
 void OperandOptions::describe(OptionList& list) {
   list.add("other", other, "A number, a frame, or an image of the same shape").required();
+}
+
+void SumOptions::describe(OptionList& list) {
+  list.add("other", other, "A number, a frame, or an image of the same shape").required();
+  list.add("dtype", dtype, "The result's type, into which it is saturated; one that holds it if not given");
 }
 
 void BlendOptions::describe(OptionList& list) {
@@ -156,40 +212,39 @@ void RescaleOptions::describe(OptionList& list) {
   list.add("out_range", out_range, "What they become; likewise for the result's type if not given").length({2});
 }
 
-StagePtr add(StagePtr input, const OperandOptions& options) {
-  return with_other("add", input, options.other, {Formula::kLinear, 1, 1});
-}
-StagePtr subtract(StagePtr input, const OperandOptions& options) {
-  return with_other("subtract", input, options.other, {Formula::kLinear, 1, -1});
-}
+StagePtr add(StagePtr input, const SumOptions& options) { return summed("add", input, options, 1); }
+StagePtr subtract(StagePtr input, const SumOptions& options) { return summed("subtract", input, options, -1); }
 StagePtr minimum(StagePtr input, const OperandOptions& options) {
-  return with_other("minimum", input, options.other, {Formula::kMinimum});
+  return bounded("minimum", input, options.other, Formula::kMinimum);
 }
 StagePtr maximum(StagePtr input, const OperandOptions& options) {
-  return with_other("maximum", input, options.other, {Formula::kMaximum});
+  return bounded("maximum", input, options.other, Formula::kMaximum);
 }
 
 StagePtr blend(StagePtr input, const BlendOptions& options) {
   check_options(options);
-  const Combination how{Formula::kLinear, static_cast<float>(1 - options.fraction),
-                        static_cast<float>(options.fraction)};
-  const StagePtr other = operand_of(stage_of_lazy(options.other), input->layout(), "other");
-  return round_averages(combined("blend", input, DType::kF32, how, {other}),
-                        options.dtype.value_or(input->layout().dtype));
+  const Combination how{Formula::kLinear, 1 - options.fraction, options.fraction};
+  const StagePtr other = other_of(options.other, input);
+  const DType dtype = options.dtype.value_or(input->layout().dtype);
+  if (dtype == DType::kF64) return combined("blend", input, dtype, how, {other});
+  return round_averages(combined("blend", to_native(input, "blend"), DType::kF32, how, {other}), dtype);
 }
 
 StagePtr threshold(StagePtr input, const ThresholdOptions& options) {
   check_options(options);
   const double top = options.top.value_or(white_of(input->layout().dtype));
-  return sparing_alpha("threshold", input,
-                       {Formula::kThreshold, static_cast<float>(*options.level), static_cast<float>(top)});
+  const auto as_whole = [&](double value, double whole) {
+    return number(is_integer(input->layout().dtype) ? whole : value);
+  };
+  return sparing_alpha("threshold", input, {Formula::kThreshold},
+                       {as_whole(*options.level, std::floor(*options.level)), as_whole(top, std::nearbyint(top))});
 }
 
 StagePtr invert(StagePtr input, const InvertOptions& options) {
   check_options(options);
   const DType type = input->layout().dtype;
   const double top = options.top.value_or(name_of(type).front() == 'i' ? -1 : white_of(type));
-  return sparing_alpha("invert", input, {Formula::kLinear, -1, static_cast<float>(top)});
+  return sparing_alpha("invert", input, {Formula::kLinear, -1, 1}, {number(top)});
 }
 
 StagePtr flat_field(StagePtr input, const FlatFieldOptions& options) {
@@ -217,9 +272,7 @@ StagePtr rescale(StagePtr input, const RescaleOptions& options) {
   const auto to = options.out_range.empty() ? std::vector{0.0, white_of(dtype)} : options.out_range;
   require(from[0] != from[1], "in_range is {} twice; its two values must differ", from[0]);
   const double gain = (to[1] - to[0]) / (from[1] - from[0]);
-  return combined("rescale", std::move(input), dtype,
-                  {Formula::kLinear, static_cast<float>(gain), static_cast<float>(to[0] - gain * from[0])},
-                  {number(1)});
+  return combined("rescale", std::move(input), dtype, {Formula::kLinear, gain, 1}, {number(to[0] - gain * from[0])});
 }
 
 }  // namespace voxelmill

@@ -1,6 +1,7 @@
 #pragma once
-// Operations on each element by itself, in float32. Unless one says otherwise it keeps the input's type, rounding and
-// saturating. A second image is one number, or has the shape of the input's last axes and repeats along the others.
+// Operations on each element by itself, in float32; or for the types that it cannot hold, exactly or in float64.
+// Unless one says otherwise it keeps the input's type, rounding and saturating. A second image is one number, or has
+// the shape of the input's last axes and repeats along the others.
 
 #include <array>
 #include <optional>
@@ -14,6 +15,12 @@ class OptionList;
 
 struct OperandOptions {
   LazyImage other;
+  void describe(OptionList& list);
+};
+
+struct SumOptions {
+  LazyImage other;
+  std::optional<DType> dtype;
   void describe(OptionList& list);
 };
 
@@ -48,8 +55,10 @@ struct RescaleOptions {
   void describe(OptionList& list);
 };
 
-StagePtr add(StagePtr input, const OperandOptions& options);
-StagePtr subtract(StagePtr input, const OperandOptions& options);
+/// Without `dtype`, the result's type holds every result: float32, unless it takes int64 or float64. Computing throws
+/// if 64-bit integers overflow.
+StagePtr add(StagePtr input, const SumOptions& options);
+StagePtr subtract(StagePtr input, const SumOptions& options);
 /// NaN in either gives NaN, as in NumPy.
 StagePtr minimum(StagePtr input, const OperandOptions& options);
 StagePtr maximum(StagePtr input, const OperandOptions& options);
@@ -73,16 +82,17 @@ enum class Formula {
   kLinear,     ///< p · a + q · b
   kMinimum,    ///< of a and b
   kMaximum,    ///< of a and b
-  kThreshold,  ///< q if a > p, else 0
+  kThreshold,  ///< c if a > b, else 0
   kFlatField,  ///< (a - c) / (b - c)
   kOutlier,    ///< b if a - b > p or b - a > q, else a
 };
 
 struct Combination {
   Formula formula = Formula::kLinear;
-  float p = 1;
-  float q = 0;
+  double p = 1;
+  double q = 0;
   bool keeps_alpha = false;  ///< Every fourth element passes as it is.
+  bool must_fit = false;     ///< A 64-bit result is refused, not saturated.
 };
 
 /// `a` and `out` are contiguous, of native types. `b` and `c` are float32, and repeat as often as it takes; `c` may be

@@ -17,7 +17,7 @@ namespace voxelmill::HWY_NAMESPACE {
 
 template <Formula kFormula>
 HWY_INLINE Floats formula_of(const Combination& how, Floats a, Floats b, Floats c) {
-  const Floats p = splat(how.p), q = splat(how.q);
+  const Floats p = splat(static_cast<float>(how.p)), q = splat(static_cast<float>(how.q));
   switch (kFormula) {
     case Formula::kLinear:
       // A share of 0 must hide NaN too.
@@ -27,7 +27,7 @@ HWY_INLINE Floats formula_of(const Combination& how, Floats a, Floats b, Floats 
     case Formula::kMaximum:
       return hn::IfThenElse(hn::Or(hn::Gt(a, b), hn::IsNaN(a)), a, b);
     case Formula::kThreshold:
-      return hn::IfThenElseZero(hn::Gt(a, p), q);
+      return hn::IfThenElseZero(hn::Gt(a, b), c);
     case Formula::kFlatField:
       return hn::IfThenElseZero(hn::Gt(b, c), hn::Div(hn::Sub(a, c), hn::Sub(b, c)));
     default:

@@ -19,7 +19,37 @@ PAIRS = {
 @pytest.mark.parametrize("shape", [(), (7, 19), (3, 7, 19)])
 def test_with_a_number_a_frame_or_a_stack(device, name, shape):
     stack, other = noise((3, 7, 19), np.uint16), noise(shape, np.uint16, seed=1)
-    assert_close(getattr(vm, name)(stack, other, device=device), PAIRS[name](stack.astype(float), other), np.uint16)
+    dtype = np.float32 if name in ("add", "subtract") else np.uint16
+    assert_close(getattr(vm, name)(stack, other, device=device), PAIRS[name](stack.astype(float), other), dtype)
+
+
+@pytest.mark.parametrize(
+    ("first", "other", "dtype"),
+    [
+        ("u1", np.uint8([255, 1]), "f4"),
+        ("i2", 0.5, "f4"),
+        ("u2", 2**24 + 1, "i8"),
+        ("u4", np.uint32([2**32 - 1, 1]), "i8"),
+        ("i4", 0.5, "f8"),
+    ],
+)
+def test_sums_and_differences_get_a_type_that_holds_them(first, other, dtype):
+    image = np.array([np.iinfo(first).min, np.iinfo(first).max], first)
+    np.testing.assert_array_equal(vm.add(image, other), (image.astype(float) + other).astype(dtype), strict=True)
+    np.testing.assert_array_equal(vm.subtract(image, other), (image.astype(float) - other).astype(dtype), strict=True)
+
+
+def test_a_named_type_saturates(device):
+    image = np.uint16([5, 65530])
+    np.testing.assert_array_equal(vm.add(image, 9, dtype="uint16", device=device), np.uint16([14, 65535]), strict=True)
+    vm.subtract(image, 9, out=image, device=device)
+    assert image.tolist() == [0, 65521]
+
+
+def test_out_may_overlap_the_other_image(device):
+    first, second = noise((2, 9, 200, 200))
+    expected = first - second[0]
+    assert np.array_equal(vm.subtract(first, second[0], out=second, memory="500K", device=device), expected)
 
 
 @pytest.mark.parametrize("shape", [(), (191,), (173, 191), (3, 173, 191)])
@@ -65,7 +95,7 @@ def test_rescale_between_types(device):
 def test_the_command_takes_a_number(tmp_path):
     np.save(tmp_path / "in.npy", np.uint8([[1, 250]]))
     command("add", tmp_path / "in.npy", tmp_path / "out.npy", "--other", 10)
-    assert np.load(tmp_path / "out.npy").tolist() == [[11, 255]]
+    assert np.load(tmp_path / "out.npy").tolist() == [[11, 260]]
     assert "mean     125.5" in command("statistics", tmp_path / "in.npy").stdout
 
 

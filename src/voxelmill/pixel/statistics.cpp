@@ -12,6 +12,7 @@
 #include "voxelmill/core/options.hpp"
 #include "voxelmill/core/parallel.hpp"
 #include "voxelmill/device/queue.hpp"
+#include "voxelmill/pixel/wide_statistics.hpp"
 #include "voxelmill/stream/cast.hpp"
 #include "voxelmill/stream/evaluate.hpp"
 
@@ -118,6 +119,7 @@ void StatisticsOptions::describe(OptionList& list) {
 Statistics statistics(const StagePtr& input, const StatisticsOptions& options, const Execution& execution) {
   const Job job(execution);
   check_options(options);
+  if (is_wide(input->layout().dtype)) return wide_statistics(input, options.percentiles, execution);
   const StagePtr native = to_native(input, "statistics");
   const DType type = native->layout().dtype;
   const Tally coarse = tally(native, {}, 1, execution);
@@ -160,13 +162,19 @@ Statistics statistics(const StagePtr& input, const StatisticsOptions& options, c
 Outcome report_statistics(StagePtr input, const StatisticsOptions& options, const Execution& execution) {
   const auto measure = [input, options, &execution] {
     const Statistics found = statistics(input, options, execution);
+    const auto exact = [&](double number, int64_t whole) { return found.whole_range ? Fact(whole) : Fact(number); };
+    const auto text = [&](double number, int64_t whole) {
+      return found.whole_range ? std::to_string(whole)
+                               : fmt::format("{:.{}g}", number, is_wide(input->layout().dtype) ? 17 : 9);
+    };
+    const auto [lowest, highest] = found.whole_range.value_or(std::pair<int64_t, int64_t>());
     Report report{.values = {{"count", found.count},
-                             {"minimum", found.minimum},
-                             {"maximum", found.maximum},
+                             {"minimum", exact(found.minimum, lowest)},
+                             {"maximum", exact(found.maximum, highest)},
                              {"mean", found.mean},
                              {"percentiles", found.percentiles}},
-                  .notes = {fmt::format("count    {}", found.count), fmt::format("minimum  {:.9g}", found.minimum),
-                            fmt::format("maximum  {:.9g}", found.maximum), fmt::format("mean     {:.9g}", found.mean)}};
+                  .notes = {fmt::format("count    {}", found.count), "minimum  " + text(found.minimum, lowest),
+                            "maximum  " + text(found.maximum, highest), fmt::format("mean     {:.9g}", found.mean)}};
     for (size_t i = 0; i < found.percentiles.size(); ++i) {
       report.notes.push_back(
           fmt::format("{:<8} {:.9g}", fmt::format("{}%", options.percentiles[i]), found.percentiles[i]));

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "voxelmill/stream/outcome.hpp"
@@ -20,9 +21,11 @@ struct Statistics {
   double maximum = 0;
   double mean = 0;
   std::vector<double> percentiles;  ///< Linear between neighbouring ranks, as in NumPy.
+  /// The minimum and maximum of 32 and 64-bit integers, if they fit. A double has only 53 bits.
+  std::optional<std::pair<int64_t, int64_t>> whole_range;
 };
 
-/// Exact for the native types, in one pass for integers and two for float32. Other types are taken as float32.
+/// Exact, in one pass for integers of up to 16 bits, and two for float32. Percentiles of wider types take up to five.
 Statistics statistics(const StagePtr& input, const StatisticsOptions& options = {}, const Execution& execution = {});
 /// The input, with a report of those fields. `execution` must outlive it.
 Outcome report_statistics(StagePtr input, const StatisticsOptions& options, const Execution& execution);

@@ -7,6 +7,7 @@
 #include "voxelmill/core/fail.hpp"
 #include "voxelmill/device/queue.hpp"
 #include "voxelmill/resample/axis_gpu.hpp"
+#include "voxelmill/resample/blocks.hpp"
 #include "voxelmill/stream/cast.hpp"
 #include "voxelmill/stream/references.hpp"
 #include "voxelmill/stream/rounding.hpp"
@@ -32,10 +33,22 @@ bool keeps_brightness(const AxisTable& table) {
   return table.spacing > 0 && (table.merge != Merge::kWeightedSum || std::abs(sum - 1) < 1e-4);
 }
 
+/// The type in which merge_blocks works on these passes, if it takes that to keep their results right.
+std::optional<DType> careful_type(const std::vector<AxisPass>& passes, DType input, DType wanted) {
+  const AxisTable& table = passes[0].table;
+  if (table.divisor == 0) return std::nullopt;
+  if (table.merge != Merge::kWeightedSum) return is_wide(input) ? std::optional(input) : std::nullopt;
+  if (wanted == DType::kF64 || (is_wide(wanted) && table.divisor == 1)) return DType::kF64;
+  const auto is_long = [](const AxisPass& pass) { return pass.table.taps > kLongestPlainSum; };
+  return std::ranges::any_of(passes, is_long) ? std::optional(DType::kF32) : std::nullopt;
+}
+
 class ResampleAxes : public Step {
  public:
-  ResampleAxes(const StagePtr& input, std::vector<AxisPass> passes, DType dtype)
-      : Step("resample", input, resampled_layout(input->layout(), passes, dtype)), passes_(std::move(passes)) {}
+  ResampleAxes(const StagePtr& input, std::vector<AxisPass> passes, DType dtype, bool is_careful)
+      : Step("resample", input, resampled_layout(input->layout(), passes, dtype)),
+        passes_(std::move(passes)),
+        is_careful_(is_careful) {}
 
  private:
   /// The box that each pass reads, and then the result's, with its axis put back if that was dropped.
@@ -60,14 +73,14 @@ class ResampleAxes : public Step {
     const std::vector<Box> boxes = boxes_for(box);
     Cost cost{is_averaging() && rounds_afterwards(box, layout()) ? 4 * box.count() : 0};
     for (size_t i = 0; i < passes_.size(); ++i) {
-      if (i > 0) cost.bytes += boxes[i].count() * size_of(DType::kF32);
+      if (i > 0) cost.bytes += boxes[i].count() * std::max(size_of(layout().dtype), 4);
       cost.core_seconds += 5e-10 * static_cast<double>(boxes[i + 1].count() * passes_[i].table.taps);
     }
     return cost;
   }
 
   void set_up(Queue& queue, const Execution&) override {
-    if (!queue.on_cpu()) tables_ = upload_tables(queue, passes_);
+    if (!queue.on_cpu() && !is_careful_) tables_ = upload_tables(queue, passes_);
   }
 
   bool is_averaging() const { return passes_.back().table.merge == Merge::kWeightedSum; }
@@ -84,22 +97,39 @@ class ResampleAxes : public Step {
     const std::vector<Box> boxes = boxes_for(out.box);
     for (size_t i = 0; i < passes_.size(); ++i) {
       const AxisTile pass(passes_[i], boxes[i], boxes[i + 1], place);
-      if (i + 2 == passes_.size() && passes_[i + 1].axis == passes_[i].axis + 1) {
+      if (!is_careful_ && i + 2 == passes_.size() && passes_[i + 1].axis == passes_[i].axis + 1) {
         const AxisTile last(passes_[i + 1], boxes[i + 1], boxes[i + 2], place);
         if (queue.on_cpu() && suits_columns(last)) return resample_two_axes_on_cpu(pass, last, source, out.data);
         if (!queue.on_cpu() && suits_one_launch(pass, last))
           return resample_two_axes_on_gpu(queue, pass, last, std::span(tables_).last(2), source, out.data);
       }
-      const DType held = pass.table.merge == Merge::kWeightedSum ? DType::kF32 : source.dtype();
+      const DType held = is_averaging() && !is_careful_ ? DType::kF32 : layout().dtype;
       const Array target = i + 1 == passes_.size() ? out.data : queue.empty(held, boxes[i + 1].size);
-      queue.on_cpu() ? resample_on_cpu(pass, source, target) : resample_on_gpu(queue, pass, tables_[i], source, target);
+      if (is_careful_) {
+        merge_blocks(queue, pass, source, target);
+      } else if (queue.on_cpu()) {
+        resample_on_cpu(pass, source, target);
+      } else {
+        resample_on_gpu(queue, pass, tables_[i], source, target);
+      }
       source = target;
     }
   }
 
   std::vector<AxisPass> passes_;
+  bool is_careful_;
   std::vector<ResidentTable> tables_;
 };
+
+StagePtr resampled_frames(StagePtr frames, std::vector<AxisPass> passes, DType dtype, std::string_view operation) {
+  if (passes.empty()) return cast(std::move(frames), dtype);
+  const bool sums = passes[0].table.merge == Merge::kWeightedSum;
+  const std::optional<DType> careful = careful_type(passes, frames->layout().dtype, dtype);
+  if (!careful || !is_wide(frames->layout().dtype)) frames = to_native(std::move(frames), operation);
+  const DType own = careful.value_or(!sums ? frames->layout().dtype : is_native(dtype) ? dtype : DType::kF32);
+  const StagePtr result = std::make_shared<ResampleAxes>(frames, std::move(passes), own, careful.has_value());
+  return sums ? round_averages(result, dtype) : cast(result, dtype);
+}
 
 }  // namespace
 
@@ -108,11 +138,9 @@ void require_table_fits(int64_t length, std::string_view operation) {
 }
 
 StagePtr resample_axes(StagePtr input, std::vector<AxisPass> passes, DType dtype, std::string_view operation) {
-  if (passes.empty()) return input;
-  const auto resampled = [&](StagePtr frames, std::vector<AxisPass> own) -> StagePtr {
-    if (own.empty()) return frames;
-    return std::make_shared<ResampleAxes>(to_native(std::move(frames), operation), std::move(own),
-                                          is_native(dtype) ? dtype : DType::kF32);
+  if (passes.empty()) return cast(std::move(input), dtype);
+  const auto resampled = [&](StagePtr frames, std::vector<AxisPass> own) {
+    return resampled_frames(std::move(frames), std::move(own), dtype, operation);
   };
   if (!input->layout().scan) return resampled(std::move(input), std::move(passes));
 

@@ -15,6 +15,8 @@ struct AxisTable {
   double spacing = 1;  ///< Of the results, in inputs; 0 if the axis is dropped.
   std::vector<int> starts;
   std::vector<float> weights;
+  /// For blocks that lie side by side: what each one's sum is divided by. Otherwise 0.
+  int64_t divisor = 0;
 };
 
 /// Samples `spacing` apart, whose cells start at the same edge as the old ones.
@@ -29,9 +31,8 @@ struct AxisPass {
   AxisTable table;
 };
 
-/// Applies each table along its own axis, one after another. The result has type `dtype` if that is native, and else
-/// float32; sums are rounded to it only at the end. A pass that drops its axis must be the only one.
-/// Without a pass, the input comes back as it is.
+/// Applies each table along its own axis, one after another. All merge in one way. Sums are rounded to `dtype` only at
+/// the end. A pass that drops its axis must be the only one.
 StagePtr resample_axes(StagePtr input, std::vector<AxisPass> passes, DType dtype, std::string_view operation);
 
 /// The CPU's way with an axis that has few values after it, and whose results lie far apart. The arrays have shape

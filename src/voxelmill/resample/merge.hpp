@@ -1,6 +1,7 @@
 #pragma once
 // Three ways to fold values into one. merge.kernel has the same.
 
+#include <cmath>
 #include <cstdint>
 #include <span>
 
@@ -21,5 +22,14 @@ struct WeightedRow {
 /// rounded from `place` on, as stream/rounding.hpp says.
 void merge_rows(Merge merge, std::span<const WeightedRow> rows, DType type, void* out, DType out_type, int64_t count,
                 int64_t place = 0);
+
+/// Folds a row of any type into the minima or maxima so far.
+template <class T>
+void fold_extremes(Merge merge, const T* values, T* results, int64_t count) {
+  for (int64_t i = 0; i < count; ++i) {
+    const bool beats = merge == Merge::kMinimum ? values[i] < results[i] : values[i] > results[i];
+    results[i] = beats || std::isnan(results[i]) ? values[i] : results[i];
+  }
+}
 
 }  // namespace voxelmill

@@ -20,7 +20,8 @@ AxisTable block_table(int64_t length, int64_t factor, Reduction method, std::str
                            : method == Reduction::kMaximum ? Merge::kMaximum
                                                            : Merge::kWeightedSum,
                   .taps = factor,
-                  .spacing = static_cast<double>(factor)};
+                  .spacing = static_cast<double>(factor),
+                  .divisor = method == Reduction::kMean ? factor : 1};
   for (int64_t start = 0; start + factor <= length; start += factor) table.starts.push_back(static_cast<int>(start));
   table.weights.assign(table.starts.size() * factor,
                        method == Reduction::kMean ? 1.0F / static_cast<float>(factor) : 1.0F);
@@ -121,7 +122,7 @@ StagePtr resize(StagePtr input, const ResizeOptions& options) {
       input = select_nearest(std::move(input), axes[i], count);
     }
   }
-  return round_averages(resample_axes(std::move(input), std::move(passes), dtype, "resize"), dtype);
+  return resample_axes(std::move(input), std::move(passes), dtype, "resize");
 }
 
 StagePtr bin(StagePtr input, const BinOptions& options) {
@@ -135,7 +136,7 @@ StagePtr bin(StagePtr input, const BinOptions& options) {
     require(factor <= length, "factor is {}, but axis {} has only {}", factor, input->layout().axes[axes[i]], length);
     if (factor > 1) passes.push_back({axes[i], block_table(length, factor, options.method, "bin")});
   }
-  return round_averages(resample_axes(std::move(input), std::move(passes), dtype, "bin"), dtype);
+  return resample_axes(std::move(input), std::move(passes), dtype, "bin");
 }
 
 StagePtr reduce(StagePtr input, const ReduceOptions& options) {
@@ -149,7 +150,7 @@ StagePtr reduce(StagePtr input, const ReduceOptions& options) {
   const DType dtype = options.dtype.value_or(table.merge == Merge::kWeightedSum ? DType::kF32 : layout.dtype);
   std::vector<AxisPass> passes;
   passes.push_back({axis, std::move(table)});
-  return round_averages(resample_axes(std::move(input), std::move(passes), dtype, "reduce"), dtype);
+  return resample_axes(std::move(input), std::move(passes), dtype, "reduce");
 }
 
 }  // namespace voxelmill

@@ -1,5 +1,6 @@
 #pragma once
-// Operations that merge neighbours along an axis. They work in float32, one axis after another, and round once.
+// Operations that merge neighbours along an axis. They work one axis after another, and round once. Long sums do
+// not drift, and minima and maxima are exact for every type.
 // `dtype` replaces the type that each gives.
 
 #include <optional>

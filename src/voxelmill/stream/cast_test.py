@@ -23,7 +23,7 @@ def test_convert_rounds_and_saturates(device, source, target, tmp_path):
     edges = np.array([0, 0.5, 1.5, -2.5, 127.4, 255.5, -129, 32767.5, 65536, 2.0**31, -(2.0**40), 1e30, np.nan])
     values = exact_cast(edges, source)
     np.save(tmp_path / "in.npy", values)
-    command("convert", tmp_path / "in.npy", tmp_path / "out.npy", "--dtype", target, "--device", device)
+    command("convert", tmp_path / "in.npy", tmp_path / "out.npy", "--dtype", target, "--clip", "--device", device)
     np.testing.assert_array_equal(np.load(tmp_path / "out.npy"), exact_cast(values, target), strict=True)
 
 

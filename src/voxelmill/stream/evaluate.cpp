@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <condition_variable>
+#include <shared_mutex>
 
 #include "voxelmill/core/fail.hpp"
 #include "voxelmill/core/host_memory.hpp"
@@ -9,6 +10,7 @@
 #include "voxelmill/core/parallel.hpp"
 #include "voxelmill/device/queue.hpp"
 #include "voxelmill/device/registry.hpp"
+#include "voxelmill/stream/region.hpp"
 #include "voxelmill/stream/tiling.hpp"
 
 namespace voxelmill {
@@ -24,8 +26,14 @@ TilingRules rules_for(const Queue& queue, const Execution& execution, bool strea
   rules.budget_bytes = rules.budget_is_firm        ? execution.memory_bytes
                        : streams || queue.on_cpu() ? host_memory_bytes() / 4
                                                    : INT64_MAX;
+  if (queue.on_cpu()) rules.host_bytes = host_memory_bytes();
+  if (queue.on_cpu() || streams) rules.budget_bytes = std::min(rules.budget_bytes, host_memory_bytes());
   if (!queue.on_cpu()) {
-    rules.budget_bytes = std::min({rules.budget_bytes, info.memory_bytes / 2, info.largest_array_bytes});
+    // Asking the driver takes as long as a small call on data that is there already, so that relies on TileRetries.
+    const int64_t unused = streams ? queue.device().free_bytes() / 4 * 3 : INT64_MAX;
+    const int64_t room = std::min({info.memory_bytes / 2, info.largest_array_bytes});
+    rules.budget_is_firm = rules.budget_is_firm && unused >= std::min(rules.budget_bytes, room);
+    rules.budget_bytes = std::min({rules.budget_bytes, room, unused});
   }
   rules.preferred_bytes = streams ? 24 << 20 : INT64_MAX;
   if (streams && current_profile() == nullptr) {
@@ -83,6 +91,55 @@ void visit_tiles(const Stage& stage, Queue& queue, const TilingRules& rules, con
   };
   run_lanes(tiling.lanes, tiles.count(), work, report, on_failure);
   report();
+}
+
+/// Another program may take a GPU's memory at any time. A tile that then fails is done again alone, and in parts.
+class TileRetries {
+ public:
+  using Work = std::function<void(const Box& part)>;
+
+  explicit TileRetries(StagePtr stage) : stage_(std::move(stage)) {}
+
+  void run(Queue& queue, const Box& box, const Work& work) {
+    if (queue.on_cpu()) return work(box);
+    try {
+      const std::shared_lock together(mutex_);
+      return work(box);
+    } catch (const Error& error) {
+      if (error.code() != ErrorCode::kMemory) throw;
+    }
+    const std::unique_lock alone(mutex_);
+    run_in_parts(box, work);
+  }
+
+ private:
+  void run_in_parts(const Box& box, const Work& work) const {
+    try {
+      work(box);
+    } catch (const Error& error) {
+      if (error.code() != ErrorCode::kMemory) throw;
+      const int64_t half = stage_->cost(box).bytes / 2;
+      const TileGrid parts(box.size,
+                           plan_tiling(*region(stage_, box), {.budget_bytes = half, .preferred_bytes = half}).tile);
+      if (parts.count() == 1) throw;
+      for (int64_t index = 0; index < parts.count(); ++index) {
+        check_cancelled();
+        Box part = parts[index];
+        for (int axis = 0; axis < box.ndim(); ++axis) part.start[axis] += box.start[axis];
+        run_in_parts(part, work);
+      }
+    }
+  }
+
+  StagePtr stage_;
+  std::shared_mutex mutex_;
+};
+
+void compute_into(const Stage& stage, Queue& lane, const Box& box, const Array& target) {
+  if (lane.holds(target) && target.contiguous()) return stage.compute(lane, box, target);
+  const Array tile = stage.fetch(lane, box);
+  const TimedStage timed(lane, lane.holds(target) ? "copy" : "download");
+  lane.copy(tile, target);
 }
 
 /// Lets lanes through one at a time, in the order of their tiles.
@@ -182,13 +239,10 @@ Image evaluate(const StagePtr& stage, const Execution& execution) {
   const Array result = execution.out && !in_place ? execution.out : allocate(in_place ? execution.out.device() : home);
 
   const bool streams = stage->reads_storage() || !queue.holds(result) || (!queue.on_cpu() && home != &queue.device());
+  TileRetries retries(stage);
   visit_tiles(*stage, queue, rules_for(queue, execution, streams), execution,
               [&](Queue& lane, const Box& box, int64_t) {
-                const Array target = result.view(box);
-                if (lane.holds(target) && target.contiguous()) return stage->compute(lane, box, target);
-                const Array tile = stage->fetch(lane, box);
-                const TimedStage timed(lane, lane.holds(target) ? "copy" : "download");
-                lane.copy(tile, target);
+                retries.run(lane, box, [&](const Box& part) { compute_into(*stage, lane, part, result.view(part)); });
               });
   if (in_place) queue.copy(result, execution.out);
   // A caller who mixes places has no one stream to wait on.
@@ -201,14 +255,11 @@ void pump(const StagePtr& stage, Sink& sink, const Execution& execution) {
   Queue& queue = prepared_queue(*stage, execution);
   const TilingRules rules = pump_rules(queue, &sink, execution);
   Turnstile turnstile;
+  TileRetries retries(stage);
   const auto write_tile = [&](Queue& lane, const Box& box, int64_t index) {
-    Array tile = stage->fetch(lane, box);
-    if (!tile.on_host()) {
-      const TimedStage timed(lane, "download");
-      const Array staged = lane.staging(tile.dtype(), tile.shape());
-      lane.copy(tile, staged);
-      tile = staged;
-    }
+    const Array tile = lane.on_cpu() ? stage->fetch(lane, box) : lane.staging(stage->layout().dtype, box.size);
+    if (!lane.on_cpu())
+      retries.run(lane, box, [&](const Box& part) { compute_into(*stage, lane, part, tile.view(part.within(box))); });
     const TimedStage timed(lane, "write");
     rules.ordered ? turnstile.pass(index, [&] { sink.write(box, tile); }) : sink.write(box, tile);
   };

@@ -77,6 +77,11 @@ Tiling plan_tiling(const Stage& stage, const TilingRules& rules) {
   const double whole_seconds = chosen.core_seconds;
   // Past a thousandfold, tiles are nearly all overhead and the job would never end.
   shrink_until(rules.budget_bytes, (rules.budget_is_firm ? 1000 : 10) * whole_seconds + 10);
+  if (chosen.bytes > rules.host_bytes) {
+    fail(ErrorCode::kMemory,
+         "out of memory: the smallest useful piece of this job ({}) needs {}, but the host allows {}; work on less",
+         to_text(chosen.tile), bytes_text(chosen.bytes), bytes_text(rules.host_bytes));
+  }
   if (chosen.bytes > rules.budget_bytes && rules.budget_is_firm) {
     fail(ErrorCode::kMemory, "memory is {}, but the smallest useful piece of this job ({}) needs {}; allow that much",
          bytes_text(rules.budget_bytes), to_text(chosen.tile), bytes_text(chosen.bytes + chosen.bytes / 100));

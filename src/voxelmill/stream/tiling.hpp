@@ -5,9 +5,10 @@
 namespace voxelmill {
 
 struct TilingRules {
-  int64_t budget_bytes = 0;     ///< For all lanes together.
-  bool budget_is_firm = false;  ///< Whether to refuse a job that cannot be made to fit, or to try it anyway.
-  int64_t preferred_bytes = 0;  ///< Tiles shrink to this, so that stages overlap, as long as that adds little work.
+  int64_t budget_bytes = 0;        ///< For all lanes together.
+  bool budget_is_firm = false;     ///< Whether to refuse a job that cannot be made to fit, or to try it anyway.
+  int64_t host_bytes = INT64_MAX;  ///< If tiles lie on the host, its memory. A tile beyond it is always refused.
+  int64_t preferred_bytes = 0;     ///< Tiles shrink to this, so that stages overlap, as long as that adds little work.
   int most_lanes = 1;
   bool ordered = false;  ///< As in Sink.
   Shape granule;         ///< As in Sink.

@@ -2,7 +2,10 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <map>
 #include <memory>
+#include <mutex>
+#include <optional>
 
 #include "voxelmill/core/fail.hpp"
 #include "voxelmill/core/text.hpp"
@@ -43,15 +46,7 @@ std::vector<std::string> places_to_look() {
 }
 
 struct Compiler {
-  Compiler() {
-    const SharedLibrary library(places_to_look());
-    if (!library) {
-      fail(ErrorCode::kDevice,
-           "NVRTC for CUDA {} to {} was not found; install the CUDA toolkit, or run pip install {}, or set "
-           "VOXELMILL_NVRTC to the path of libnvrtc.so",
-           kOldestMajor, newest_usable_major(),
-           newest_usable_major() <= 12 ? "nvidia-cuda-nvrtc-cu12" : "'voxelmill[cuda]'");
-    }
+  explicit Compiler(const SharedLibrary& library) {
     int (*get_version)(int*, int*) = nullptr;
     int (*count_archs)(int*) = nullptr;
     int (*list_archs)(int*) = nullptr;
@@ -64,7 +59,7 @@ struct Compiler {
     log.bind(library, "nvrtcGetProgramLog");
     cubin.bind(library, "nvrtcGetCUBIN");
     ptx.bind(library, "nvrtcGetPTX");
-    int major = 0, minor = 0, count = 0;
+    int minor = 0, count = 0;
     get_version(&major, &minor);
     version = fmt::format("NVRTC {}.{}", major, minor);
     count_archs(&count);
@@ -91,6 +86,14 @@ struct Compiler {
     int (*get)(Handle, char*) = nullptr;
   };
 
+  /// The newest architecture of the compiler that a card of `arch` runs, or 0.
+  int target_for(int arch) const {
+    int target = 0;
+    for (const int known : archs) target = known <= arch ? std::max(target, known) : target;
+    return target;
+  }
+
+  int major = 0;
   std::string version;
   std::vector<int> archs;
   int (*create)(Handle*, const char*, const char*, int, const char* const*, const char* const*) = nullptr;
@@ -99,34 +102,51 @@ struct Compiler {
   Output log, cubin, ptx;
 };
 
-const Compiler& compiler() {
-  static const auto* const loaded = new Compiler;
-  return *loaded;
+[[noreturn]] void refuse_compilers(int arch, const std::vector<std::string>& unfit) {
+  // CUDA 13 dropped the cards before Turing.
+  const bool needs_12 = newest_usable_major() <= 12 || arch < 75;
+  fail(ErrorCode::kDevice,
+       "no NVRTC was found that suits both sm_{} and a driver for CUDA {}{}; run pip install 'voxelmill[{}]', or "
+       "install "
+       "the CUDA toolkit, or set VOXELMILL_NVRTC to the path of libnvrtc.so",
+       arch, newest_usable_major(), unfit.empty() ? "" : " (only " + join(unfit, ", ") + ")",
+       needs_12 ? "cuda12" : "cuda");
 }
 
-/// The newest architecture of the compiler that a card of `arch` runs.
-int target_for(int arch) {
-  int target = 0;
-  for (const int known : compiler().archs) target = known <= arch ? std::max(target, known) : target;
-  if (target == 0) {
-    fail(ErrorCode::kDevice,
-         "{} cannot compile for sm_{}; run pip install nvidia-cuda-nvrtc-cu12 and set "
-         "VOXELMILL_NVRTC to its libnvrtc.so.12",
-         compiler().version, arch);
+/// The first that knows the card; or else the first that knows an older one, whose PTX the driver then translates.
+Compiler choose_compiler(int arch) {
+  std::optional<Compiler> older;
+  std::vector<std::string> unfit;
+  for (const std::string& place : places_to_look()) {
+    for (const std::string& name : library_names(place)) {
+      const SharedLibrary library({name});
+      if (!library) continue;
+      Compiler compiler(library);
+      const int target = compiler.major <= newest_usable_major() ? compiler.target_for(arch) : 0;
+      if (target == arch) return compiler;
+      if (target == 0 && std::ranges::count(unfit, compiler.version) == 0) unfit.push_back(compiler.version);
+      if (target > 0 && !older) older = compiler;
+    }
   }
-  return target;
+  if (!older) refuse_compilers(arch, unfit);
+  return *older;
+}
+
+const Compiler& compiler_for(int arch) {
+  static std::mutex mutex;
+  static auto& chosen = *new std::map<int, Compiler>;
+  const std::lock_guard lock(mutex);
+  if (!chosen.contains(arch)) chosen.emplace(arch, choose_compiler(arch));
+  return chosen.at(arch);
 }
 
 }  // namespace
 
-std::string compiler_version(int arch) {
-  target_for(arch);
-  return compiler().version;
-}
+std::string compiler_version(int arch) { return compiler_for(arch).version; }
 
 std::string compile(const std::string& name, const std::string& text, int arch) {
-  const Compiler& nvrtc = compiler();
-  const int target = target_for(arch);
+  const Compiler& nvrtc = compiler_for(arch);
+  const int target = nvrtc.target_for(arch);
   const std::string arch_flag = fmt::format("--gpu-architecture={}_{}", target == arch ? "sm" : "compute", target);
   std::vector<const char*> flags{arch_flag.c_str(), "--std=c++17"};
   if (!environment("VOXELMILL_LINE_INFO").empty()) flags.push_back("--generate-line-info");

@@ -6,6 +6,8 @@
 #include "voxelmill/device/cpu/rows.hpp"
 #include "voxelmill/device/queue.hpp"
 #include "voxelmill/filter/window/square_windows.hpp"
+#include "voxelmill/filter/window/wide_windows.hpp"
+#include "voxelmill/stream/cast.hpp"
 
 namespace voxelmill {
 namespace {
@@ -76,6 +78,7 @@ void merge_on_gpu(Queue& queue, const Array& in, const Array& out, const Footpri
 
 void merge_footprint(Queue& queue, const Array& in, const Array& out, const Footprint& taps, Merge merge,
                      int64_t place) {
+  if (is_wide(in.dtype())) return wide_extremes(queue, in, out, taps, merge);
   Neighbour reach{};
   for (const Neighbour& tap : taps) {
     reach = {std::max(reach.dz, std::abs(tap.dz)), std::max(reach.dy, std::abs(tap.dy)),

@@ -17,8 +17,8 @@ struct Neighbour {
 using Footprint = std::vector<Neighbour>;
 
 /// Merges one or more taps around each pixel, with clamped borders. The arrays are contiguous, of shape (n, z, y, x)
-/// and of one native type. The taps are in row-major order, and no two lie in one place. Sums are rounded from
-/// `place` on, as stream/rounding.hpp says.
+/// and of one type: a native one, or for extremes also a wide one. The taps are in row-major order, and no two lie in
+/// one place. Sums are rounded from `place` on, as stream/rounding.hpp says.
 void merge_footprint(Queue& queue, const Array& in, const Array& out, const Footprint& taps, Merge merge,
                      int64_t place = 0);
 

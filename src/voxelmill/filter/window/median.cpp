@@ -11,6 +11,7 @@
 #include "voxelmill/device/queue.hpp"
 #include "voxelmill/filter/window/median_simd.hpp"
 #include "voxelmill/filter/window/tile.hpp"
+#include "voxelmill/filter/window/wide_windows.hpp"
 #include "voxelmill/pixel/arithmetic.hpp"
 #include "voxelmill/stream/cast.hpp"
 #include "voxelmill/stream/window.hpp"
@@ -109,10 +110,22 @@ void take_medians(Queue& queue, const Array& in, const Array& out, const Selecti
                  : select_on_gpu(queue, in.reshape(shape), out.reshape(shape), selection);
 }
 
-WindowFilter window_of(const char* name, const RadiusOptions& options) {
+void take_wide_medians(Queue& queue, const Array& in, const Array& out, const Selection& selection,
+                       const WideMedian& how) {
+  const Array rounded = queue.empty(DType::kF32, in.shape());
+  take_medians(queue, resident_as(queue, in, DType::kF32), rounded, selection);
+  const Shape shape{in.shape(0), -1, in.shape(-2), in.shape(-1)};
+  wide_medians(queue, in.reshape(shape), rounded, out.reshape(shape), how);
+}
+
+/// `above` and `below` are as in WideMedian.
+WindowFilter window_of(const char* name, const RadiusOptions& options, float above = -1, float below = -1) {
   WindowFilter filter{.name = name, .halo = Shape(options.volume ? 3 : 2, options.radius)};
   const double values = std::pow(2 * options.radius + 1, filter.halo.size());
   filter.nanoseconds_per_element = values * (values <= 25 ? 0.1 : values <= kMostInCache ? 0.5 : 8);
+  filter.run_wide = [above, below, selection = Selection(options)](Queue& queue, const Array& in, const Array& out) {
+    take_wide_medians(queue, in, out, selection, {selection.radius, selection.radius_z, above, below});
+  };
   return filter;
 }
 
@@ -127,6 +140,7 @@ void OutlierOptions::describe(OptionList& list) {
 StagePtr median(StagePtr input, const RadiusOptions& options) {
   check_options(options);
   WindowFilter filter = window_of("median", options);
+  if (is_wide(input->layout().dtype)) filter.scratch_bytes_per_element = 8;
   filter.run = [selection = Selection(options)](Queue& queue, const Array& in, const Array& out) {
     take_medians(queue, in, out, selection);
   };
@@ -136,9 +150,10 @@ StagePtr median(StagePtr input, const RadiusOptions& options) {
 StagePtr remove_outliers(StagePtr input, const OutlierOptions& options) {
   check_options(options);
   const auto limit = static_cast<float>(*options.threshold);
-  const Combination how{Formula::kOutlier, options.which == Outliers::kDark ? INFINITY : limit,
-                        options.which == Outliers::kBright ? INFINITY : limit};
-  WindowFilter filter = window_of("remove_outliers", options.window);
+  const float above = options.which == Outliers::kDark ? INFINITY : limit;
+  const float below = options.which == Outliers::kBright ? INFINITY : limit;
+  const Combination how{Formula::kOutlier, above, below};
+  WindowFilter filter = window_of("remove_outliers", options.window, above, below);
   filter.scratch_bytes_per_element = 8;
   filter.run = [how, selection = Selection(options.window)](Queue& queue, const Array& in, const Array& out) {
     const Array medians = queue.empty(in.dtype(), in.shape());

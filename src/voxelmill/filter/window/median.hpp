@@ -15,7 +15,7 @@ struct OutlierOptions {
   void describe(OptionList& list);
 };
 
-/// The median over a square or cube, exact for the native types. Borders clamp, and NaN counts as infinity.
+/// The median over a square or cube, exact for every type. Borders clamp, and NaN counts as infinity.
 StagePtr median(StagePtr input, const RadiusOptions& options);
 /// Replaces by that median each pixel that lies more than `threshold` beyond it, and each NaN.
 StagePtr remove_outliers(StagePtr input, const OutlierOptions& options);

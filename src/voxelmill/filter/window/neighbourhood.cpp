@@ -79,7 +79,7 @@ StagePtr filter_by_window(StagePtr input, const char* name, const Image& window,
     filter.average = merged;
     filter.dtype = dtype;
   } else {
-    filter.run = merged;
+    filter.run = filter.run_wide = merged;
   }
   return apply_filter(std::move(input), std::move(filter));
 }
@@ -117,6 +117,9 @@ StagePtr extreme(StagePtr input, const char* name, const MorphologyOptions& opti
     const Array source = as_volumes(in);
     const Passes& on_gpu = suits_square_windows(source) ? from_square : by_axes;
     run_passes(queue, source, as_volumes(out), queue.on_cpu() ? on_cpu : on_gpu, merge);
+  };
+  filter.run_wide = [=](Queue& queue, const Array& in, const Array& out) {
+    run_passes(queue, as_volumes(in), as_volumes(out), by_axes, merge);
   };
   return apply_filter(std::move(input), std::move(filter));
 }
