@@ -38,7 +38,7 @@ def correction() -> nn.Sequential:
 def reconstruct(corrections: nn.ModuleList, sinograms: Tensor) -> Tensor:
     images = None
     for correct in corrections:
-        images = vmt.sart(sinograms, BEAM, SIZE, sweeps=1, relaxation=0.5, initial=images)
+        images = vmt.sart(sinograms, BEAM, size=SIZE, sweeps=1, relaxation=0.5, initial=images)
         images = images + correct(images)
     assert images is not None
     return images

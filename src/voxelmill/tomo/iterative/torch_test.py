@@ -18,7 +18,7 @@ def batch(name, place):
     """A geometry with its grid, and two scans of three or five slices."""
     beam, shape, pixel_size, _ = small_cases()[name]
     images = torch.rand((2, *(3, *shape)[-3:]), generator=torch.Generator().manual_seed(0)).to(place)
-    return {"geometry": beam, "pixel_size": pixel_size}, images, vmt.project(images, beam, pixel_size)
+    return {"geometry": beam, "pixel_size": pixel_size}, images, vmt.project(images, beam, pixel_size=pixel_size)
 
 
 def assert_slopes_match(function, *inputs, step, tolerance):
@@ -87,6 +87,6 @@ def test_both_passes_follow_the_caller_s_stream():
 
 
 def test_the_example_learns(capsys):
-    runpy.run_path(str(Path(__file__).parents[3] / "examples/unrolled_sart.py"))["main"](40)
+    runpy.run_path(str(Path(__file__).parents[4] / "examples/unrolled_sart.py"))["main"](40)
     before, after = map(float, re.findall(r"([\d.]+) dB", capsys.readouterr().out))
     assert after > before + 1
