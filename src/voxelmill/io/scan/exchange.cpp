@@ -70,6 +70,11 @@ void read_exchange(const Hdf5File& file, const std::string& group, Layout& frame
 
   Scan& scan = *frames.scan;
   scan.energy_kev = quantity(file, first_present(file, instrument, {"monochromator/energy"}), kev_in);
+  const Names distances{"sample_motor_stack/detector_distance", "detector_motor_stack/setup/z",
+                        "camera_motor_stack/setup/camera_distance", "sample/detector_distance", "detector/distance"};
+  for (const std::string& name : distances) {
+    if (!scan.distance_mm) scan.distance_mm = quantity(file, first_present(file, instrument, {name}), millimetres_in);
+  }
   read_angles_of(file, first_present(file, group, {"theta"}), scan);
   scan.darks = references_at(file, group + "/data_dark", frames);
   scan.flats = references_at(file, group + "/data_white", frames);

@@ -56,9 +56,14 @@ Stored open_with_scan(const Hdf5File& file, const std::string& name, bool salvag
   Layout& frames = stored.layout;
   if (parts.size() > 1 || frames.ndim() < 2 || frames.ndim() > 3) return stored;
   for (const std::string& entry : entries) {
-    const auto is_read = [&](const char* place) { return file.identity(entry + place) == file.identity(parts[0]); };
-    if (!is_read("/instrument/detector/data") && !is_read("/data/data")) continue;
-    add_scan(frames, [&] { scan_file::read_nxtomo(file, entry, frames); });
+    const auto is_read = [&](const std::string& group) {
+      return file.identity(group + "/data") == file.identity(parts[0]);
+    };
+    const Names detectors = scan_file::nxtomo_detectors(file, entry);
+    const auto own = std::ranges::find_if(detectors, is_read);
+    if (own == detectors.end() && !is_read(entry + "/data")) continue;
+    add_scan(frames,
+             [&] { scan_file::read_nxtomo(file, entry, own == detectors.end() ? detectors[0] : *own, frames); });
     return stored;
   }
   const Names path = split(parts[0], "/");

@@ -9,6 +9,7 @@
 #include "voxelmill/io/bytes/raw.hpp"
 #include "voxelmill/io/format.hpp"
 #include "voxelmill/io/header_fields.hpp"
+#include "voxelmill/io/scan/tilt_series.hpp"
 
 namespace voxelmill {
 namespace {
@@ -133,6 +134,7 @@ Stored open_mrc(const InputPtr& file, const ReadOptions& options) {
     layout.axes += 'S';
   }
   check_shape(file->path(), layout.shape, layout.dtype);
+  add_tilt_angles(file->path(), layout);
   const int64_t extended = header.integer(kExtendedBytes);
   file->expect(kHeaderBytes, extended);
   if (const int64_t rest = file->size() - kHeaderBytes - extended - layout.bytes();

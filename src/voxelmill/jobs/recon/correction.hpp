@@ -1,5 +1,8 @@
 #pragma once
 
+#include <array>
+
+#include "voxelmill/core/report.hpp"
 #include "voxelmill/stream/stage.hpp"
 #include "voxelmill/tomo/geometry/geometry.hpp"
 
@@ -13,14 +16,28 @@ struct ScanCorrection {
   double outliers = 0.1;
   std::optional<int> stripes;
   std::optional<double> delta_beta, energy_kev, distance_mm;
+  bool keep_rings = true;
+  std::optional<double> saturation;
+  bool screen = true;
+  Shape leave_out;
+  std::string normalize = "auto";
+  std::string flip = "auto";
+  int bin = 1;
 
   void describe(OptionList& list);
 
+  /// Of the views that are kept, upright and binned.
   struct Sinograms {
-    StagePtr plain;    ///< Each view corrected by itself, which is enough to find the centre.
-    StagePtr cleaned;  ///< With phase retrieval and stripe removal.
+    StagePtr plain;    ///< Each view corrected by itself, which is enough to find the geometry.
+    StagePtr cleaned;  ///< With outlier removal and phase retrieval.
+    Shape kept;
+    int stripe_radius = 0;  ///< For the stripe removal that is still to come, once the axis is known.
+    bool is_tilt_series = false;
+    /// At the first and the last bin, the attenuation over that in the sample's densest part.
+    std::array<double, 2> truncation{};
   };
-  Sinograms apply(const StagePtr& views, const Geometry& geometry, const Execution& execution) const;
+  /// `geometry` is that of `views`.
+  Sinograms apply(const StagePtr& views, const Geometry& geometry, const Execution& execution, Report& report) const;
 };
 
 }  // namespace voxelmill

@@ -64,8 +64,13 @@ void MethodChoice::describe(OptionList& list) {
 
 bool MethodChoice::is_iterative() const { return find_operation(name).role == Role::kIterative; }
 
+void MethodChoice::prefer(const std::string& option, const Value& value) {
+  const bool is_set = !std::holds_alternative<std::monostate>(options[option]);
+  if (!is_set && has_option(find_operation(name).make()->options(), option)) options[option] = value;
+}
+
 Outcome MethodChoice::build(const StagePtr& sinogram, const Geometry& geometry, const GridOptions& grid,
-                            const Execution& execution, bool wants_report) const {
+                            const Execution& execution) const {
   const std::unique_ptr<Operation> solver = find_operation(name).make();
   const OptionList& taken = solver->options();
   for (const auto& [given, value] : options) {
@@ -80,7 +85,7 @@ Outcome MethodChoice::build(const StagePtr& sinogram, const Geometry& geometry, 
   for (const Option& option : grid_options.all()) solver->set(option.name, option.get());
   solver->set("geometry", std::make_shared<const Geometry>(geometry));
   // A solver's outcome refers neither to its operation nor to its context.
-  Context context{.execution = execution, .wants_report = wants_report};
+  Context context{.execution = execution};
   return solver->build(sinogram, context);
 }
 

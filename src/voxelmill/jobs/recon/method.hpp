@@ -16,9 +16,11 @@ struct MethodChoice {
 
   void describe(OptionList& list);
   bool is_iterative() const;
+  /// Sets an option that is not set, if the solver takes it.
+  void prefer(const std::string& option, const Value& value);
   /// Throws if an option is set that the solver does not take.
-  Outcome build(const StagePtr& sinogram, const Geometry& geometry, const GridOptions& grid, const Execution& execution,
-                bool wants_report) const;
+  Outcome build(const StagePtr& sinogram, const Geometry& geometry, const GridOptions& grid,
+                const Execution& execution) const;
 };
 
 }  // namespace voxelmill

@@ -1,13 +1,16 @@
 #include "voxelmill/jobs/recon/recon.hpp"
 
+#include <algorithm>
 #include <cmath>
 
 #include "voxelmill/core/fail.hpp"
 #include "voxelmill/core/job.hpp"
-#include "voxelmill/io/header_fields.hpp"
-#include "voxelmill/resample/concatenate.hpp"
-#include "voxelmill/resample/select.hpp"
+#include "voxelmill/jobs/recon/axis.hpp"
+#include "voxelmill/jobs/recon/slices.hpp"
+#include "voxelmill/jobs/recon/support.hpp"
 #include "voxelmill/stream/evaluate.hpp"
+#include "voxelmill/stream/references.hpp"
+#include "voxelmill/tomo/correct/references.hpp"
 #include "voxelmill/tomo/geometry/angles.hpp"
 #include "voxelmill/tomo/geometry/center.hpp"
 #include "voxelmill/tomo/geometry/scan_grid.hpp"
@@ -16,79 +19,42 @@
 namespace voxelmill {
 namespace {
 
-/// Reads "12", "10:20", "10:", ":20" or "0:100:10".
-std::vector<int64_t> slices_in(const std::string& text, int64_t count) {
-  std::vector<std::optional<int64_t>> parts;
-  bool readable = true;
-  for (size_t at = 0; at <= text.size();) {
-    const std::string word = text.substr(at, text.find(':', at) - at);
-    parts.push_back(parse_count(word));
-    readable = readable && (word.empty() || parts.back());
-    at += word.size() + 1;
-  }
-  const int64_t first = parts[0].value_or(0), end = parts.size() > 1 ? parts[1].value_or(count) : first + 1;
-  const int64_t step = parts.size() > 2 ? parts[2].value_or(1) : 1;
-  require(readable && parts.size() <= 3 && first < end && end <= count && step > 0,
-          "slices is '{}'; it must be a slice, first:end or first:end:step, within 0:{}", text, count);
-  std::vector<int64_t> slices;
-  for (int64_t slice = first; slice < end; slice += step) slices.push_back(slice);
-  return slices;
+/// Gives the views whose angle in the file is not finite a stand-in, and adds them to those that are left out.
+StagePtr with_finite_angles(const StagePtr& views, Shape& leave_out) {
+  return with_scan(views, [&](Scan& scan) {
+    const auto known = std::ranges::find_if(scan.angles, [](double angle) { return std::isfinite(angle); });
+    if (known == scan.angles.end()) return scan.angles.clear();
+    Shape unplaced;
+    for (int64_t view = 0; view < std::ssize(scan.angles); ++view) {
+      if (!std::isfinite(scan.angles[view])) scan.angles[view] = *known, unplaced.push_back(view);
+    }
+    if (!unplaced.empty()) warn("views without an angle are left out: " + tomo::runs_text(unplaced));
+    leave_out.insert(leave_out.end(), unplaced.begin(), unplaced.end());
+  });
 }
 
-/// Finds the centre if it is not given, and tells of it.
-void settle_center(Geometry& geometry, const StagePtr& sinogram, const Execution& execution, Report& report) {
-  if (!geometry.center && has_opposite_views(geometry)) {
-    const Center found = find_center(sinogram, geometry, execution);
-    geometry.center = found.center;
-    report.set("center_confidence", found.confidence);
-    report.notes.push_back(fmt::format("centre {:.2f}, with confidence {:.2f}", found.center, found.confidence));
-  } else if (!geometry.center) {
-    warn(fmt::format("without opposite views the centre cannot be found; it is taken as the middle, {}",
-                     geometry.axis_bin()));
-  }
-  report.set("center", geometry.axis_bin());
+/// Of the views that are kept, and binned.
+Geometry reduced(Geometry geometry, const Shape& kept, int factor) {
+  for (size_t at = 0; at < kept.size(); ++at) geometry.angles_deg[at] = geometry.angles_deg[kept[at]];
+  geometry.angles_deg.resize(kept.size());
+  if (factor == 1) return geometry;
+  if (geometry.center) geometry.center = binned_place(geometry.axis_bin(), factor);
+  if (geometry.beam == Beam::kCone) geometry.center_row = binned_place(geometry.axis_row(), factor);
+  geometry.bins /= factor;
+  geometry.rows /= factor;
+  geometry.bin_size *= factor;
+  return geometry;
 }
 
-/// One slice for each centre. The rows that the slice needs are corrected once, and kept.
-Outcome sweep(const StagePtr& sinogram, Geometry geometry, GridOptions grid, const ReconOptions& options,
-              const Execution& execution) {
-  const std::vector<double>& range = options.sweep;
-  const double first = range[0], step = range.size() > 2 ? range[2] : 0.5, steps = (range[1] - first) / step;
-  require(step > 0 && steps >= 0 && steps <= 2000, "sweep is {}; it must rise in at most 2000 steps", to_text(range));
-  const auto scan_grid = tomo::ScanGrid::of_sinogram(sinogram->layout(), geometry, grid);
-  const Shape slices =
-      options.slices.empty() ? Shape{scan_grid.slices / 2} : slices_in(options.slices, scan_grid.slices);
-  require(slices.size() == 1, "slices is '{}', but a sweep takes one slice", options.slices);
-  const tomo::Slab slab = scan_grid.slab_of_slices(slices[0], 1);
-  require(slab.rows > 0, "the detector does not see slice {}", slices[0]);
-  const Array part =
-      tomo::scan_part(prepared_queue(*sinogram, execution), *sinogram, 0, geometry.views(), slab.first_row, slab.rows);
-  const auto pixel = sinogram->layout().voxel_size_um.find(sinogram->layout().axes.back());
-  const bool has_pixel = pixel != sinogram->layout().voxel_size_um.end();
-  const StagePtr rows = stage_of(Image(part, "IYX", has_pixel ? VoxelSize{{'X', pixel->second}} : VoxelSize()));
-  grid.size = {scan_grid.is_cone() ? scan_grid.slices : 1, scan_grid.height, scan_grid.width};
-  if (scan_grid.is_cone()) {
-    geometry.center_row = geometry.axis_row() - static_cast<double>(slab.first_row);
-    geometry.rows = static_cast<int>(slab.rows);
-  }
-  std::vector<StagePtr> frames;
-  std::vector<double> centers;
-  for (int i = 0; i <= static_cast<int>(steps + 1e-6); ++i) {
-    geometry.center = centers.emplace_back(first + i * step);
-    const StagePtr volume = options.method.build(rows, geometry, grid, execution, false).stage;
-    frames.push_back(select_along(volume, 0, {Shape{scan_grid.is_cone() ? slices[0] : 0}}));
-  }
-  Report report{
-      .notes = {fmt::format("frame i, from 0, is slice {} with the centre {} + {} i", slices[0], first, step)}};
-  report.set("centers", centers);
-  return {concatenate(frames), [report] { return report; }};
-}
-
-StagePtr chosen_slices(const StagePtr& volume, const std::string& slices) {
-  if (slices.empty()) return volume;
-  const bool is_stack = volume->layout().ndim() == 3;
-  Shape indices = slices_in(slices, is_stack ? volume->layout().shape[0] : 1);
-  return is_stack ? select_along(volume, 0, {std::move(indices)}) : volume;
+void report_beam_shape(const Geometry& geometry, const ScanGeometry& given, Report& report) {
+  const char* shape = geometry.beam == Beam::kParallel ? "parallel" : geometry.beam == Beam::kFan ? "fan" : "cone";
+  report.set("beam", shape);
+  if (geometry.beam == Beam::kParallel) return;
+  report.set("source_axis", geometry.source_axis);
+  report.set("axis_detector", geometry.axis_detector);
+  if (given.source_axis || given.geometry.given) return;
+  report.notes.push_back(fmt::format("the file's source is near, so the beam is a {} that magnifies {:.4g} times",
+                                     shape, geometry.bins_per_length() * geometry.bin_size));
 }
 
 }  // namespace
@@ -99,7 +65,12 @@ void ReconOptions::describe(OptionList& list) {
   list.add("sweep", sweep, "Reconstruct one slice for each centre: the first, the last, and a step (0.5 if not given)")
       .length({2, 3});
   geometry.describe(list);
+  list.add("solve_size", solve_size,
+           "The grid that an iterative method solves on; all that the rays cross if not given")
+      .length({1, 2, 3})
+      .at_least(1);
   correction.describe(list);
+  values.describe(list);
 }
 
 Outcome recon(StagePtr scan, const ReconOptions& options, const Execution& execution) {
@@ -107,30 +78,57 @@ Outcome recon(StagePtr scan, const ReconOptions& options, const Execution& execu
   check_options(options);
   tomo::check_scan(scan->layout(), "recon");
   const ScanGeometry given = options.geometry.completed();
-  const StagePtr views = given.scaled(tomo::views_of(std::move(scan)));
-  Geometry geometry = given.geometry_of(views->layout());
-  const auto [plain, cleaned] = options.correction.apply(views, geometry, execution);
-  if (!options.method.is_iterative() && !has_opposite_views(geometry)) {
+  ScanCorrection correction = options.correction;
+  StagePtr views = tomo::views_of(std::move(scan));
+  if (!given.has_angles()) views = with_finite_angles(views, correction.leave_out);
+  const Geometry recorded = given.geometry_of(views->layout());
+  tomo::check_sinogram(views->layout(), recorded);
+  require(correction.bin <= std::min(recorded.bins, recorded.beam == Beam::kCone ? recorded.rows : INT32_MAX),
+          "bin is {}, but the views have shape {}", correction.bin, to_text(views->layout().shape));
+
+  Report report;
+  report_beam_shape(recorded, given, report);
+  const ScanCorrection::Sinograms sinograms =
+      correction.apply(given.scaled(views, recorded), recorded, execution, report);
+  Geometry geometry = reduced(recorded, sinograms.kept, correction.bin);
+  if (!options.method.is_iterative() && !sinograms.is_tilt_series && !has_opposite_views(geometry)) {
     warn(fmt::format("the views cover {:.4g}°, too little for {}; try --method tv",
                      coverage_of(geometry.angles_deg, 360).arc, options.method.name));
   }
-  if (!options.sweep.empty()) return sweep(cleaned, geometry, given.grid_of(geometry), options, execution);
+  const AxisCorrection axis = settle_axis(sinograms, geometry, given, options, execution, report);
 
-  Report report;
-  settle_center(geometry, plain, execution, report);
   const GridOptions grid = given.grid_of(geometry);
   report.set("pixel_size", grid.pixel_size);
   if (const double bins = grid.pixel_size * geometry.bins_per_length(); !given.pixel_size && bins > 1.01) {
     report.notes.push_back(
         fmt::format("pixels are {:.3g} bins wide, to fit the field of view; for finer ones, give --pixel-size", bins));
   }
-  const Outcome solved = options.method.build(cleaned, geometry, grid, execution, true);
-  const auto conclude = [report, solved] {
+  const bool is_sweep = !options.sweep.empty();
+  const auto volume_of = [&](const StagePtr& cleaned, double center) {
+    geometry.center = center;
+    return solved_on(axis.apply(cleaned, center), geometry, grid, sinograms, options, execution);
+  };
+  const Outcome solved = is_sweep ? sweep(sinograms.cleaned, volume_of, options, execution)
+                                  : volume_of(sinograms.cleaned, geometry.axis_bin());
+  const VolumeValues::Source source{
+      .unit = !given.unit.empty()      ? "1/" + given.unit
+              : recorded.bin_size == 1 ? "1/bin"
+                                       : "1/(unit of bin_size)",
+      .pixel_size = grid.pixel_size,
+      .is_one_piece = options.method.is_iterative() && geometry.beam == Beam::kCone,
+      .densest_slice = [&] {
+        const int64_t slices = solved.stage->layout().shape[0];
+        return is_sweep ? 0 : densest_slice(sinograms.plain, options.slices, slices, execution);
+      }};
+  const Outcome valued =
+      options.values.apply(is_sweep ? solved.stage : chosen_slices(solved.stage, options.slices), source, execution);
+  const auto conclude = [report, solved, valued] {
     Report whole = report;
     if (solved.report) whole.merge(solved.report());
+    whole.merge(valued.report());
     return whole;
   };
-  return {chosen_slices(solved.stage, options.slices), conclude};
+  return {valued.stage, conclude};
 }
 
 std::pair<Image, Report> recon(const Image& scan, const ReconOptions& options, const Execution& execution) {

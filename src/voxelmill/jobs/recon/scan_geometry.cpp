@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <filesystem>
+#include <numeric>
 
 #include "voxelmill/core/fail.hpp"
 #include "voxelmill/core/options.hpp"
@@ -22,15 +23,33 @@ int angle_sources(const ScanGeometry& options) {
   return (options.angles.empty() ? 0 : 1) + (options.angles_deg.empty() ? 0 : 1) + (options.arc ? 1 : 0);
 }
 
+/// For each view, how many steps of the scan lie before it. That is its index, unless its folder lacks some files.
+Shape steps_of_views(const Layout& layout) {
+  Shape steps = layout.frame_numbers;
+  const bool rises = std::ranges::adjacent_find(steps, std::greater_equal()) == steps.end();
+  if (std::ssize(steps) != layout.shape[0] || !rises || steps[0] < 0) return index_range(0, layout.shape[0]);
+  const int64_t first = steps[0];
+  int64_t step = 0;
+  for (int64_t& number : steps) step = std::gcd(step, number -= first);
+  for (int64_t& number : steps) number /= std::max<int64_t>(step, 1);
+  return steps;
+}
+
 std::vector<double> angles_of(const ScanGeometry& options, const Layout& layout) {
   const Scan scan = layout.scan.value_or(Scan());
   require(angle_sources(options) <= 1, "give only one of angles, angles_deg and arc");
   require(options.arc || !options.include_end.value_or(false), "include_end is set, but there is no arc");
   const int64_t views = layout.shape[0];
   std::vector<double> angles = options.angles.empty() ? options.angles_deg : read_angles(options.angles);
-  const int64_t steps = options.include_end.value_or(false) ? std::max<int64_t>(views - 1, 1) : views;
+  const Shape steps = steps_of_views(layout);
+  const int64_t span = steps.back() + 1;
+  const int64_t intervals = options.include_end.value_or(false) ? std::max<int64_t>(span - 1, 1) : span;
+  if (std::ssize(angles) == span) {
+    for (int64_t view = 0; view < views; ++view) angles[view] = angles[steps[view]];
+    angles.resize(views);
+  }
   for (int64_t view = 0; options.arc && view < views; ++view) {
-    angles.push_back(*options.arc * static_cast<double>(view) / static_cast<double>(steps));
+    angles.push_back(*options.arc * static_cast<double>(steps[view]) / static_cast<double>(intervals));
   }
   const bool from_scan = angle_sources(options) == 0;
   if (from_scan) angles = scan.angles;
@@ -52,9 +71,70 @@ std::vector<double> angles_of(const ScanGeometry& options, const Layout& layout)
   return angles;
 }
 
-std::optional<double> detector_pixel_um(const Layout& layout) {
-  const auto pixel = layout.voxel_size_um.find(layout.axes.back());
+std::optional<double> stored_pixel_um(const Layout& layout, int axis) {
+  const auto pixel = layout.voxel_size_um.find(layout.axes[axis]);
   return pixel == layout.voxel_size_um.end() ? std::nullopt : std::optional(pixel->second);
+}
+
+std::optional<double> magnification_of(const Geometry& scan) {
+  return scan.beam == Beam::kParallel ? std::nullopt : std::optional(1 + scan.axis_detector / scan.source_axis);
+}
+
+/// By the file's own distances. Under a thousandth counts as none.
+double file_magnification(const Layout& layout) {
+  if (!layout.scan) return 1;
+  const double excess = layout.scan->distance_mm.value_or(0) / layout.scan->source_distance_mm.value_or(HUGE_VAL);
+  return excess < 1e-3 ? 1 : 1 + excess;
+}
+
+/// The size of a bin, for a beam that magnifies so much; or for a parallel beam, without.
+std::optional<double> bin_um(const ScanGeometry& options, const Layout& layout, std::optional<double> magnification) {
+  if (options.bin_size && !options.unit.empty()) return *options.bin_size * micrometres_in(options.unit);
+  const std::optional<double> pixel = stored_pixel_um(layout, layout.ndim() - 1);
+  if (!pixel) return std::nullopt;
+  if (layout.scan && layout.scan->pixel_is_at_sample) return *pixel * magnification.value_or(1);
+  return magnification ? *pixel : *pixel / file_magnification(layout);
+}
+
+/// The options, with the file's distances in their unit if the beam is to have them.
+ScanGeometry with_file_distances(ScanGeometry options, const Layout& layout) {
+  if (!layout.scan || options.beam == "parallel" || options.source_axis || options.axis_detector) return options;
+  const std::optional<double> source_mm = layout.scan->source_distance_mm, detector_mm = layout.scan->distance_mm;
+  if (!source_mm || !detector_mm) return options;
+  const std::optional<double> pixel_um = bin_um(options, layout, 1 + *detector_mm / *source_mm);
+  if (!pixel_um) return options;
+  const double half_width = static_cast<double>(layout.shape.back()) / 2;
+  const double half_fan = half_width * *pixel_um / (1000 * (*source_mm + *detector_mm));
+  if (options.beam == "auto" && half_width * half_fan < 1) return options;
+  const double unit_um = options.unit.empty() ? *pixel_um / options.bin_size.value_or(1) : micrometres_in(options.unit);
+  options.source_axis = 1000 * *source_mm / unit_um;
+  options.axis_detector = 1000 * *detector_mm / unit_um;
+  return options;
+}
+
+Geometry geometry_from(const ScanGeometry& options, const Layout& layout) {
+  const auto side = [](int64_t length) { return static_cast<int>(std::min<int64_t>(length, INT32_MAX)); };
+  const int rows = side(tomo::rows_of(layout.shape));
+  const std::string usual = !options.source_axis ? "parallel" : rows == 1 ? "fan" : "cone";
+  const std::string& shape = options.beam != "auto" ? options.beam : usual;
+  require(shape == "parallel" || (options.source_axis && options.axis_detector),
+          "a {} needs both source_axis and axis_detector", shape);
+  Geometry result{.beam = shape == "parallel" ? Beam::kParallel
+                          : shape == "fan"    ? Beam::kFan
+                                              : Beam::kCone,
+                  .angles_deg = angles_of(options, layout),
+                  .bins = side(layout.shape.back()),
+                  .rows = shape == "cone" ? rows : 0,
+                  .bin_size = options.bin_size.value_or(1),
+                  .center = options.center,
+                  .center_row = options.center_row,
+                  .source_axis = options.source_axis.value_or(0),
+                  .axis_detector = options.axis_detector.value_or(0),
+                  .tilt_deg = options.tilt_deg.value_or(0)};
+  if (!options.unit.empty() && !options.bin_size)
+    result.bin_size = *bin_um(options, layout, magnification_of(result)) / micrometres_in(options.unit);
+  result.check();
+  return result;
 }
 
 }  // namespace
@@ -66,15 +146,25 @@ void ScanGeometry::describe(OptionList& list) {
   list.add("arc", arc, "The degrees that even steps cover, starting at 0");
   list.add("include_end", include_end, "The last view is at the arc's end, not a step before it");
   list.add("angle_unit", angle_unit, "Overrides the file's; degrees if it names none").one_of({"auto", "deg", "rad"});
-  list.add("beam", beam, "Parallel without source_axis; else a fan for one row, and a cone for more")
+  list.add("beam", beam, "Parallel without a near source; else a fan for one row, and a cone for more")
       .one_of({"auto", "parallel", "fan", "cone"});
-  list.add("center", center, "The bin onto which the axis projects; found if not given");
+  list.add("center", center, "The bin onto which the axis projects, in the middle row; found if not given");
   list.add("center_row", center_row, "The row that a cone's source faces; the middle if not given");
   list.add("bin_size", bin_size, "The distance between bins; 1 if not given, or the file's if there is a unit")
       .above(0);
   list.add("source_axis", source_axis, "From the source to the axis").above(0);
   list.add("axis_detector", axis_detector, "From the axis to the detector");
   list.add("tilt_deg", tilt_deg, "The turn of a fan's detector within its plane");
+  list.add("lean_deg", lean_deg, "The axis's lean, towards later bins in later rows; found if not given")
+      .at_least(-45)
+      .at_most(45);
+  list.add("direction", direction, "Whether the sample turned as the angles say; found for a fan or cone if auto")
+      .one_of({"auto", "given", "reversed"});
+  list.add("translations", translations,
+           "The signs of the file's translations, across and up: 1, -1, or 0 to pass them over; found if not given")
+      .length({2})
+      .at_least(-1)
+      .at_most(1);
   list.add("unit", unit, "Of these lengths, such as mm or um. It sets the output's voxel size");
   list.add("size", size, "The result's width, or its shape; as wide as the detector if not given")
       .length({1, 2, 3})
@@ -109,47 +199,30 @@ ScanGeometry ScanGeometry::completed() const {
   return merged;
 }
 
-StagePtr ScanGeometry::scaled(const StagePtr& projections) const {
-  if (unit.empty()) return projections;
-  require(micrometres_in(unit) > 0, "unit is '{}'; it must be one of length, such as mm or um", unit);
-  const Layout& layout = projections->layout();
-  require(bin_size || detector_pixel_um(layout),
-          "unit is set, but neither bin_size nor the file gives the detector's pixel");
-  if (!bin_size) return projections;
-  const double pixel_um = *bin_size * micrometres_in(unit);
-  Metadata metadata = layout;
-  metadata.axes = layout.ndim() == 3 ? "IYX" : "IX";
-  metadata.voxel_size_um = {{'X', pixel_um}, {'Y', pixel_um}};
-  return relabel(projections, std::move(metadata));
-}
+bool ScanGeometry::has_angles() const { return geometry.given || angle_sources(*this) > 0; }
 
 Geometry ScanGeometry::geometry_of(const Layout& layout) const {
-  if (geometry.given) {
-    require(angle_sources(*this) == 0 && beam == "auto" &&
-                !(center || center_row || bin_size || source_axis || axis_detector || tilt_deg),
-            "geometry is a beam, which holds the angles, the centre and the distances; give none of them beside it");
-    return *geometry.given;
+  require(unit.empty() || micrometres_in(unit) > 0, "unit is '{}'; it must be one of length, such as mm or um", unit);
+  require(unit.empty() || bin_um(*this, layout, {}),
+          "unit is set, but neither bin_size nor the file gives the detector's pixel");
+  if (!geometry.given) return geometry_from(with_file_distances(*this, layout), layout);
+  require(angle_sources(*this) == 0 && beam == "auto" &&
+              !(center || center_row || bin_size || source_axis || axis_detector || tilt_deg),
+          "geometry is a beam, which holds the angles, the centre and the distances; give none of them beside it");
+  return *geometry.given;
+}
+
+StagePtr ScanGeometry::scaled(const StagePtr& views, const Geometry& scan) const {
+  const Layout& layout = views->layout();
+  Metadata metadata = layout;
+  metadata.axes = layout.ndim() == 3 ? "IYX" : "IX";
+  metadata.voxel_size_um.clear();
+  if (const std::optional<double> width = bin_um(*this, layout, magnification_of(scan))) {
+    const std::optional<double> across = stored_pixel_um(layout, layout.ndim() - 1), down = stored_pixel_um(layout, 1);
+    const bool keeps_aspect = across && down && !(bin_size && !unit.empty());
+    metadata.voxel_size_um = {{'X', *width}, {'Y', keeps_aspect ? *width * (*down / *across) : *width}};
   }
-  const auto side = [](int64_t length) { return static_cast<int>(std::min<int64_t>(length, INT32_MAX)); };
-  const int rows = side(tomo::rows_of(layout.shape));
-  const std::string shape = beam != "auto" ? beam : !source_axis ? "parallel" : rows == 1 ? "fan" : "cone";
-  require(shape == "parallel" || (source_axis && axis_detector), "a {} needs both source_axis and axis_detector",
-          shape);
-  Geometry result{
-      .beam = shape == "parallel" ? Beam::kParallel
-              : shape == "fan"    ? Beam::kFan
-                                  : Beam::kCone,
-      .angles_deg = angles_of(*this, layout),
-      .bins = side(layout.shape.back()),
-      .rows = shape == "cone" ? rows : 0,
-      .bin_size = bin_size.value_or(unit.empty() ? 1 : detector_pixel_um(layout).value_or(0) / micrometres_in(unit)),
-      .center = center,
-      .center_row = center_row,
-      .source_axis = source_axis.value_or(0),
-      .axis_detector = axis_detector.value_or(0),
-      .tilt_deg = tilt_deg.value_or(0)};
-  result.check();
-  return result;
+  return relabel(views, std::move(metadata));
 }
 
 GridOptions ScanGeometry::grid_of(const Geometry& scan) const {

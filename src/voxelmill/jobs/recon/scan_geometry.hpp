@@ -21,14 +21,21 @@ struct ScanGeometry {
   Shape size;
   std::optional<double> pixel_size;
   std::optional<bool> mask;
+  std::optional<double> lean_deg;
+  std::string direction = "auto";
+  std::vector<double> translations;
 
   void describe(OptionList& list);
   /// With whatever is not set taken from the file.
   ScanGeometry completed() const;
+  /// Whether the scan's own angles are overridden.
+  bool has_angles() const;
 
-  /// The projections, with the pixel size that `unit` gives them.
-  StagePtr scaled(const StagePtr& projections) const;
+  /// A file whose source is so near that parallel rays would be a bin off makes it a fan or a cone.
   Geometry geometry_of(const Layout& layout) const;
+  /// The views as IYX or IX, with the size of the geometry's bins: on the detector, or for a parallel beam at the
+  /// sample.
+  StagePtr scaled(const StagePtr& views, const Geometry& scan) const;
   /// As wide as the detector, and fitted to the field of view, unless told otherwise.
   GridOptions grid_of(const Geometry& geometry) const;
 };

@@ -1,5 +1,7 @@
 #include "voxelmill/jobs/recon/with_geometry.hpp"
 
+#include <algorithm>
+
 #include "voxelmill/core/fail.hpp"
 #include "voxelmill/io/text/angles.hpp"
 #include "voxelmill/jobs/recon/scan_geometry.hpp"
@@ -16,7 +18,11 @@ Geometry geometry_for(const Layout& sinogram, const GeometrySource& source, Grid
   if (grid.pixel_size != GridOptions().pixel_size) file.pixel_size = grid.pixel_size;
   if (grid.mask) file.mask = true;
   file = file.completed();
+  require(file.lean_deg.value_or(0) == 0 && file.translations.empty(),
+          "{} has lean_deg or translations, which only recon follows", source.path);
   Geometry geometry = file.geometry_of(sinogram);
+  if (file.direction == "reversed")
+    std::ranges::transform(geometry.angles_deg, geometry.angles_deg.begin(), std::negate());
   grid = file.grid_of(geometry);
   return geometry;
 }

@@ -18,6 +18,7 @@ struct FbpOptions {
 
 /// Filtered backprojection with linear interpolation; for a cone, that of Feldkamp, Davis and Kress (J. Opt. Soc. Am. A
 /// 1, 1984). Values are attenuation for each unit of the geometry. redundancy.hpp says how the views are weighted.
+/// Pixels of over one and a half bins take the mean of the bins that they cover.
 StagePtr fbp(const StagePtr& sinogram, const Geometry& geometry, const FbpOptions& options = {});
 Image fbp(const Image& sinogram, const Geometry& geometry, const FbpOptions& options = {},
           const Execution& execution = {});

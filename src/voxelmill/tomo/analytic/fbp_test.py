@@ -13,7 +13,7 @@ WINDOWS["hann"] = lambda f: np.cos(np.pi * f) ** 2
 
 
 def reference(sinogram, beam, shape, pixel_size, window="ramp"):
-    """The textbook's FDK, on a detector moved to the axis, for even steps over a full turn."""
+    """The textbook's FDK, on a detector moved to the axis, for even steps over a full turn. Wide pixels average."""
     source = getattr(beam, "source_axis", 1e12)
     step = beam.bin_size * source / (source + getattr(beam, "axis_detector", 0))
     cone, (_, rows, bins) = isinstance(beam, vm.ConeBeam), sinogram.shape
@@ -21,6 +21,10 @@ def reference(sinogram, beam, shape, pixel_size, window="ramp"):
     weighted = sinogram * source / np.sqrt(source**2 + u**2 + cone * v**2)
     frequencies = np.fft.rfftfreq(8192)
     response = frequencies * WINDOWS[window](frequencies) / step
+    if pixel_size > 1.5 * step:
+        near, half = np.arange(-9, 10), pixel_size / step / 2
+        covered = (np.minimum(near + 0.5, half) - np.maximum(near - 0.5, -half)).clip(0)
+        response *= np.cos(2 * np.pi * frequencies[:, None] * near) @ covered / covered.sum()
     filtered = np.fft.irfft(np.fft.rfft(np.pad(weighted, ((0, 0), (0, 0), (200, 0))), 8192) * response)
     z, y, x = (np.indices(shape) - (np.reshape(shape, (3, 1, 1, 1)) - 1) / 2) * pixel_size
     volume = np.zeros(shape)

@@ -45,11 +45,14 @@ double kernel_at(FbpFilter filter, int64_t k) {
 }
 
 /// The spectrum under which a zero-padded row of the bins `from` gives the bins `to` as its leading values.
-Array response_of(Queue& queue, FbpFilter filter, Span from, Span to) {
+Array response_of(Queue& queue, FbpFilter filter, const std::vector<float>& footprint, Span from, Span to) {
   const int64_t length = good_fft_size(int64_t{from.count} + to.count - 1);
   std::vector<float> kernel(length);
   for (int64_t lag = 1 - from.count; lag < to.count; ++lag) {
-    kernel[lag < 0 ? lag + length : lag] = static_cast<float>(kernel_at(filter, lag + to.first - from.first));
+    double sum = 0;
+    for (int64_t k = 1 - std::ssize(footprint); k < std::ssize(footprint); ++k)
+      sum += footprint[std::abs(k)] * kernel_at(filter, lag + k + to.first - from.first);
+    kernel[lag < 0 ? lag + length : lag] = static_cast<float>(sum);
   }
   Array response = queue.empty(DType::kC64, {length / 2 + 1});
   real_fft(queue, queue.upload(kernel), response, 1);
@@ -57,6 +60,14 @@ Array response_of(Queue& queue, FbpFilter filter, Span from, Span to) {
 }
 
 }  // namespace
+
+std::vector<float> footprint_of(double bins_per_pixel) {
+  if (bins_per_pixel < 1.501) return {1};
+  std::vector<float> weights;
+  for (int bin = 0; bin - 0.5 < bins_per_pixel / 2; ++bin)
+    weights.push_back(static_cast<float>(std::min(bins_per_pixel / 2 - (bin - 0.5), 1.0) / bins_per_pixel));
+  return weights;
+}
 
 RampFilter::RampFilter(Queue& queue, const ScanGrid& scan_grid, const FbpOptions& options, Span span, bool transposed)
     : span_(span),
@@ -78,7 +89,8 @@ RampFilter::RampFilter(Queue& queue, const ScanGrid& scan_grid, const FbpOptions
   view_weights_ = queue.upload(redundancy.views);
   bin_weights_ = queue.upload(bins);
   if (!redundancy.rays.empty()) ray_weights_ = queue.upload(redundancy.rays);
-  response_ = response_of(queue, options.filter, transposed ? span : padded, transposed ? padded : span);
+  response_ = response_of(queue, options.filter, footprint_of(scan_grid.bins_per_pixel()), transposed ? span : padded,
+                          transposed ? padded : span);
 }
 
 int64_t RampFilter::scratch_bytes(const ScanGrid& scan_grid, const FbpOptions& options, const Slab& slab) {

@@ -11,6 +11,10 @@ struct Span {
   int first = 0, count = 0;
 };
 
+/// The weights, at distances 0, 1 and so on, of the bins that a pixel covers. Up to one and a half bins, interpolation
+/// averages enough, and there is only one.
+std::vector<float> footprint_of(double bins_per_pixel);
+
 /// Weights, pads and filters the rows of a sinogram, so that a plain backprojection of them is the image. The filter is
 /// a true convolution with the band-limited kernel: nothing wraps around, and the mean is right.
 class RampFilter {

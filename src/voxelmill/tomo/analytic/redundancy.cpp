@@ -50,7 +50,7 @@ std::vector<float> parker_weights(const Geometry& geometry, const Coverage& cove
 }  // namespace
 
 Redundancy::Redundancy(const Geometry& geometry) {
-  Coverage coverage = coverage_of(geometry.angles_deg, 360);
+  Coverage coverage = coverage_of_turn(geometry);
   if (coverage.closed) bins = offset_weights(geometry);
   if (bins.empty()) {
     const bool parallel = geometry.beam == Beam::kParallel;

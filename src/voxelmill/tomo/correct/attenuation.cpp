@@ -1,18 +1,13 @@
 #include "voxelmill/tomo/correct/attenuation.hpp"
 
-#include <algorithm>
-#include <map>
-
 #include "voxelmill/core/fail.hpp"
 #include "voxelmill/core/job.hpp"
 #include "voxelmill/core/options.hpp"
 #include "voxelmill/device/pointwise.hpp"
-#include "voxelmill/device/registry.hpp"
-#include "voxelmill/resample/mean_frame.hpp"
-#include "voxelmill/resample/select.hpp"
 #include "voxelmill/stream/cast.hpp"
 #include "voxelmill/stream/evaluate.hpp"
 #include "voxelmill/stream/step.hpp"
+#include "voxelmill/tomo/correct/references.hpp"
 #include "voxelmill/tomo/geometry/scan_parts.hpp"
 
 namespace voxelmill {
@@ -23,82 +18,35 @@ struct Correction : Pointwise {
 #include "voxelmill/tomo/correct/attenuation.kernel"
 };
 
-/// A frame or a stack of them as a stack.
-StagePtr stack_of(const LazyImage& image, const Shape& frame, const char* name) {
-  const StagePtr given = stage_of_lazy(image);
-  const Shape& shape = given->layout().shape;
-  const bool fits =
-      shape == frame || (shape.size() == frame.size() + 1 && Shape(shape.begin() + 1, shape.end()) == frame);
-  require(fits && element_count(shape) > 0, "{} has shape {}; it must be one frame of {}, or a stack of them", name,
-          to_text(shape), to_text(frame));
-  if (shape != frame) return relabel(given, {default_axes(given->layout().ndim())});
-  Shape one = frame;
-  one.insert(one.begin(), 1);
-  return stage_of(Image(open_device("cpu").queue().resident(evaluate(given, {.device = "cpu"}).data).reshape(one)));
-}
-
 Layout corrected(Layout layout, bool takes_log) {
   layout.dtype = DType::kF32;
   Scan& scan = layout.scan ? *layout.scan : layout.scan.emplace();
   scan.lose_references("");
   scan.references_lost.clear();
+  scan.exposures.clear();
   scan.holds = takes_log ? "attenuation" : "transmission";
   return layout;
 }
 
 class Attenuation : public Step {
  public:
-  Attenuation(const StagePtr& counts, const AttenuationOptions& options)
-      : Step("attenuation", cast(counts, DType::kF32), corrected(counts->layout(), options.log)),
-        outliers_(options.outliers),
-        takes_log_(options.log) {
-    const Shape frame(layout().shape.begin() + 1, layout().shape.end());
-    dark_ = options.dark ? mean_frame(stack_of(options.dark, frame, "dark")) : Array::zeros(DType::kF32, frame);
-    average_flats(stack_of(options.flat, frame, "flat"), options.flat_at);
-    judge_beams();
+  Attenuation(const StagePtr& counts, tomo::References references, const std::vector<double>& gains, double outliers,
+              bool takes_log)
+      : Step("attenuation", cast(counts, DType::kF32), corrected(counts->layout(), takes_log)),
+        references_(std::move(references)),
+        outliers_(outliers),
+        takes_log_(takes_log) {
+    for (int64_t view = 0; view < layout().shape[0]; ++view) {
+      views_.push_back(static_cast<float>(references_.place_of(view)));
+      views_.push_back(static_cast<float>(gains[view]));
+    }
   }
 
  private:
-  void average_flats(const StagePtr& flats, const std::vector<double>& flat_at) {
-    const int64_t count = flats->layout().shape[0], pixels = dark_.count();
-    require(flat_at.empty() || std::ssize(flat_at) == count, "flat_at has {} places, but there are {} flats",
-            flat_at.size(), count);
-    std::map<double, std::vector<int64_t>> groups;
-    for (int64_t i = 0; i < count; ++i) groups[flat_at.empty() ? 0 : flat_at[i]].push_back(i);
-    beams_ = Array::empty(DType::kF32, {std::ssize(groups), pixels});
-    std::vector<double> taken_at;
-    for (const auto& [place, members] : groups) {
-      const Array flat = mean_frame(select_along(flats, 0, {members}));
-      std::transform(flat.data<float>(), flat.data<float>() + pixels, dark_.data<float>(),
-                     beams_[std::ssize(taken_at)].data<float>(), std::minus());
-      taken_at.push_back(place);
-    }
-    for (int64_t view = 0; view < layout().shape[0]; ++view) {
-      const double at = std::clamp(static_cast<double>(view), taken_at.front(), taken_at.back());
-      const auto earlier = std::upper_bound(taken_at.begin(), taken_at.end(), at) - 1;
-      const double blend = at == *earlier ? 0 : (at - earlier[0]) / (earlier[1] - earlier[0]);
-      places_.push_back(static_cast<float>(static_cast<double>(earlier - taken_at.begin()) + blend));
-    }
-  }
-
-  void judge_beams() {
-    const std::span<const float> beams(beams_.data<float>(), beams_.count());
-    double sum = 0;
-    for (const float beam : beams) sum += std::isfinite(beam) ? beam : 0;
-    require(sum > 0, "the flat is no brighter than the dark; are they swapped?");
-    faintest_ = static_cast<float>(0.002 * sum / static_cast<double>(beams.size()));
-    const auto lit = std::count_if(beams.begin(), beams.end(), [&](float beam) { return beam > faintest_; });
-    const double unlit = 1 - static_cast<double>(lit) / static_cast<double>(beams.size());
-    if (unlit > 0.05) {
-      warn(fmt::format("the flat is no brighter than the dark in {:.0f}% of its pixels, which are filled in",
-                       100 * unlit));
-    }
-  }
-
   void set_up(Queue& queue, const Execution&) override {
-    resident_dark_ = queue.resident(dark_).reshape({-1});
-    resident_beams_ = queue.resident(beams_).reshape({-1});
-    resident_places_ = queue.upload(places_);
+    resident_dark_ = queue.resident(references_.dark);
+    resident_beams_ = queue.resident(references_.beams).reshape({-1});
+    resident_views_ = queue.upload(views_).reshape({-1, 2});
   }
 
   Box widen(const Box& box) const override {
@@ -119,24 +67,25 @@ class Attenuation : public Step {
 
   void run(Queue& queue, const Tile& in, const Tile& out) const override {
     const int64_t views = in.box.size[0], rows = tomo::rows_of(in.box.size), bins = in.box.size.back();
-    const Correction::Counts counts{static_cast<int>(views), static_cast<int>(rows), static_cast<int>(bins),
-                                    dark_.count(), faintest_};
+    const Correction::Counts counts{static_cast<int>(views),  static_cast<int>(rows), static_cast<int>(bins),
+                                    references_.dark.count(), references_.faintest,   references_.saturation,
+                                    references_.invalid};
     const auto from_row = [&](const Array& frames) {
       return frames.slice(0, tomo::first_row_of(in.box) * bins, frames.count());
     };
     const Array transmission = queue.empty(DType::kF32, in.box.size);
     FOR_EACH_POINT(queue, Correction, divide_by_flat, {bins, rows, views}, in.data, transmission,
                    from_row(resident_dark_), from_row(resident_beams_),
-                   resident_places_.slice(0, in.box.start[0], in.box.end(0)), counts);
+                   resident_views_.slice(0, in.box.start[0], in.box.end(0)), counts);
     FOR_EACH_POINT(queue, Correction, drop_outliers, {bins, rows, out.box.size[0]}, transmission, out.data, counts,
                    out.box.start[0] - in.box.start[0], outliers_, takes_log_);
   }
 
+  tomo::References references_;
   double outliers_;
   bool takes_log_;
-  float faintest_ = 0;
-  std::vector<float> places_;
-  Array dark_, beams_, resident_dark_, resident_beams_, resident_places_;
+  std::vector<float> views_;  ///< The place and the gain of each.
+  Array resident_dark_, resident_beams_, resident_views_;
 };
 
 }  // namespace
@@ -149,6 +98,9 @@ void AttenuationOptions::describe(OptionList& list) {
   list.add("outliers", outliers, "Replace lone pixels that are too bright by this share of the beam; 0 for none")
       .at_least(0);
   list.add("log", log, "Take the negative logarithm; otherwise give the transmission");
+  list.add("saturation", saturation,
+           "The count that marks gaps and saturated pixels; the largest if not given, 0 for none");
+  list.add("screen", screen, "Leave out flats and darks that are unlike the others");
 }
 
 AttenuationOptions with_references_of(const Metadata& views, AttenuationOptions options) {
@@ -171,7 +123,14 @@ StagePtr attenuation(StagePtr counts, const AttenuationOptions& options) {
   tomo::check_scan(counts->layout(), "attenuation");
   const AttenuationOptions completed = with_references_of(counts->layout(), options);
   require(static_cast<bool>(completed.flat), "flat is missing, and the image brings none; it must be an image");
-  return std::make_shared<Attenuation>(std::move(counts), completed);
+  const tomo::References references(counts->layout(), completed);
+  return attenuation_with(counts, references, references.relative_exposures(counts->layout()), options.outliers,
+                          options.log);
+}
+
+StagePtr tomo::attenuation_with(const StagePtr& views, const References& references, const std::vector<double>& gains,
+                                double outliers, bool takes_log) {
+  return std::make_shared<Attenuation>(views, references, gains, outliers, takes_log);
 }
 
 Image attenuation(const Image& counts, const AttenuationOptions& options, const Execution& execution) {

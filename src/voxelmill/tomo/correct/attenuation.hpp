@@ -14,6 +14,8 @@ struct AttenuationOptions {
   std::vector<double> flat_at;
   double outliers = 0.1;
   bool log = true;
+  std::optional<double> saturation;
+  bool screen = true;
 
   void describe(OptionList& list);
 };
@@ -26,10 +28,14 @@ AttenuationOptions with_references_of(const Metadata& views, AttenuationOptions 
 /// `flat` and `dark` are one frame, or a stack that is averaged; an opened scan brings its own. With `flat_at`, flats
 /// at one place are averaged, and each view takes the linear interpolation between the places on either side of it.
 ///
-/// The result is always finite. A pixel has no measurement if its counts are not above the dark or not finite, or if
-/// its flat exceeds its dark by under 0.2% of the mean. It takes the mean of the nearest measured pixels within 8 bins.
-/// Failing that, it is taken as open beam if its flat is at fault, and as half a count otherwise. An outlier is a pixel
-/// that is brighter by the threshold than those two bins away, and than its six neighbours in the views next to it.
+/// Flats and darks that were dropped, or taken with the shutter in the wrong state, are left out with a warning. If the
+/// scan says how long each frame was exposed, the flats are scaled to each view's exposure.
+///
+/// The result is always finite. A pixel has no measurement if it or its flat is saturated, invalid or not finite, or if
+/// its flat exceeds its dark by under 0.2% of the beam. It lies on the line between the nearest measured pixels within
+/// 64 bins, and failing that is open beam. A pixel that is no brighter than the dark looks only 8 bins far, and failing
+/// that has half a count. An outlier is a pixel that is brighter by the threshold than those two bins away, and than
+/// its six neighbours in the views next to it.
 StagePtr attenuation(StagePtr counts, const AttenuationOptions& options);
 Image attenuation(const Image& counts, const AttenuationOptions& options, const Execution& execution = {});
 

@@ -65,7 +65,7 @@ def reference_stripes(sinogram, radius):
 def check_stripes(device, shape, radius):
     stack = noise(shape) - 0.5 + noise(shape[1:], seed=1)
     exact = np.stack([reference_stripes(stack[:, row], radius) for row in range(shape[1])], 1)
-    assert_near(vm.remove_stripes(stack, radius=radius, dead=False, device=device), exact)
+    assert_near(vm.remove_stripes(stack, radius=radius, dead=False, widest=0, keep_rings=False, device=device), exact)
 
 
 @pytest.mark.parametrize(("shape", "radius"), [((33, 1, 1), 3), ((257, 2, 131), 5), ((64, 3, 70), 32)])

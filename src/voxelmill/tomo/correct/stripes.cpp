@@ -1,13 +1,16 @@
 #include "voxelmill/tomo/correct/stripes.hpp"
 
 #include <bit>
+#include <cmath>
 
 #include "voxelmill/core/options.hpp"
 #include "voxelmill/device/pointwise.hpp"
 #include "voxelmill/stream/cast.hpp"
 #include "voxelmill/stream/evaluate.hpp"
 #include "voxelmill/stream/step.hpp"
+#include "voxelmill/tomo/correct/column_faults.hpp"
 #include "voxelmill/tomo/correct/stripes_simd.hpp"
+#include "voxelmill/tomo/geometry/angles.hpp"
 #include "voxelmill/tomo/geometry/scan_parts.hpp"
 
 namespace voxelmill {
@@ -24,13 +27,13 @@ struct Responses : Pointwise {
 };
 
 /// All sinograms are (views, rows, bins).
-void bridge_dead(Queue& queue, const Array& in, const Array& out) {
+void bridge_dead(Queue& queue, const Array& in, const Array& out, int widest) {
   constexpr int64_t kRun = 16;
   const int64_t views = in.shape(0), rows = in.shape(1), bins = in.shape(2), parts = ceil_div(views, kRun);
   const Array measures = queue.empty(DType::kF32, {parts, rows, bins, 4}), dead = queue.empty(DType::kU8, {rows, bins});
   FOR_EACH_POINT(queue, DeadColumns, measure_columns, {bins, rows, parts}, in, measures, views, rows, bins, kRun);
   FOR_EACH_POINT(queue, DeadColumns, sum_measures, {rows * bins}, measures, rows * bins, parts);
-  FOR_EACH_POINT(queue, DeadColumns, flag_dead_columns, {bins, rows}, measures, dead, views, bins);
+  FOR_EACH_POINT(queue, DeadColumns, flag_dead_columns, {bins, rows}, measures, dead, views, bins, widest);
   FOR_EACH_POINT(queue, DeadColumns, bridge_dead_columns, {bins, rows, views}, in, out, dead, rows, bins);
 }
 
@@ -52,14 +55,6 @@ Array quantiles_of(Queue& queue, const Array& sinogram) {
   return quantiles;
 }
 
-void equalise(Queue& queue, const Array& in, const Array& out, int radius) {
-  const int64_t views = in.shape(0), rows = in.shape(1), bins = in.shape(2);
-  const Array quantiles = quantiles_of(queue, in), excess = queue.empty(DType::kF32, quantiles.shape());
-  FOR_EACH_POINT(queue, Responses, compare_quantiles, {bins, KNOTS, rows}, quantiles, excess, bins, radius);
-  FOR_EACH_POINT(queue, Responses, temper_excess, {bins, rows}, excess, bins);
-  FOR_EACH_POINT(queue, Responses, subtract_excess, {bins, views, rows}, in, out, quantiles, excess, rows, bins);
-}
-
 class StripeRemoval : public Step {
  public:
   StripeRemoval(const StagePtr& floats, const StripeOptions& options)
@@ -73,7 +68,7 @@ class StripeRemoval : public Step {
   }
 
   Cost own_cost(const Box& box) const override {
-    return {5 * box.count() + (8 * KNOTS + 32) * (box.count() / box.size[0]), 2e-8 * static_cast<double>(box.count())};
+    return {5 * box.count() + (8 * KNOTS + 96) * (box.count() / box.size[0]), 2e-8 * static_cast<double>(box.count())};
   }
 
   void run(Queue& queue, const Tile& in, const Tile& out) const override {
@@ -81,11 +76,43 @@ class StripeRemoval : public Step {
     Array live = in.data.reshape(shape);
     if (options_.dead) {
       const Array bridged = queue.empty(DType::kF32, shape);
-      bridge_dead(queue, live, bridged);
+      bridge_dead(queue, live, bridged, options_.widest);
       live = bridged;
     }
-    options_.radius > 0 ? equalise(queue, live, out.data.reshape(shape), options_.radius)
+    options_.radius > 0 ? equalise(queue, live, out.data.reshape(shape), tomo::first_row_of(in.box))
                         : queue.copy(live, out.data.reshape(shape));
+  }
+
+  void equalise(Queue& queue, const Array& in, const Array& out, int64_t first_row) const {
+    const int64_t views = in.shape(0), rows = in.shape(1), bins = in.shape(2);
+    const Array quantiles = quantiles_of(queue, in), excess = queue.empty(DType::kF32, quantiles.shape());
+    const Array summaries = queue.empty(DType::kF32, {rows, bins, 4});
+    FOR_EACH_POINT(queue, Responses, compare_quantiles, {bins, KNOTS, rows}, quantiles, excess, bins, options_.radius);
+    FOR_EACH_POINT(queue, Responses, temper_excess, {bins, rows}, excess, quantiles, summaries, bins);
+    const Array verdicts = queue.upload(verdicts_on(queue.to_host(summaries), first_row));
+    FOR_EACH_POINT(queue, Responses, subtract_excess, {bins, views, rows}, in, out, quantiles, excess, verdicts, rows,
+                   bins);
+  }
+
+  /// As subtract_excess takes them.
+  std::vector<float> verdicts_on(const Array& summaries, int64_t first_row) const {
+    const int64_t rows = summaries.shape(0), bins = summaries.shape(1);
+    const double middle_row = static_cast<double>(tomo::rows_of(layout().shape) - 1) / 2;
+    std::vector<float> verdicts(2 * rows * bins);
+    parallel_for(rows, 1, [&](int64_t row, int64_t) {
+      const auto* first = summaries.data<tomo::ColumnSummary>() + row * bins;
+      const std::vector<tomo::ColumnSummary> columns(first, first + bins);
+      std::optional<double> center = options_.center;
+      if (center) *center += std::tan(radians(options_.lean_deg)) * (static_cast<double>(first_row + row) - middle_row);
+      const tomo::Mirror mirror = tomo::mirror_of_row(columns, center);
+      const std::vector<float> real = options_.keep_rings ? real_shares(columns, mirror) : std::vector<float>(bins);
+      const std::vector<float> offsets = band_offsets(columns, mirror, options_.radius + 1, options_.widest);
+      for (int64_t bin = 0; bin < bins; ++bin) {
+        verdicts[2 * (row * bins + bin)] = 1 - real[bin];
+        verdicts[2 * (row * bins + bin) + 1] = offsets[bin];
+      }
+    });
+    return verdicts;
   }
 
   StripeOptions options_;
@@ -95,7 +122,15 @@ class StripeRemoval : public Step {
 
 void StripeOptions::describe(OptionList& list) {
   list.add("radius", radius, "The widest stripe to remove, in bins").at_least(0).at_most(32);
+  list.add("widest", widest, "The widest band with sharp edges to remove, in bins; 0 for none")
+      .at_least(0)
+      .at_most(1024);
   list.add("dead", dead, "Interpolate over columns that are stuck, flicker or respond wrongly");
+  list.add("keep_rings", keep_rings, "Spare what is symmetric about the axis, such as a tube or a wire");
+  list.add("center", center, "The bin onto which the axis projects, in the middle row; guessed if not given")
+      .at_least(-1e6)
+      .at_most(1e6);
+  list.add("lean_deg", lean_deg, "The axis's lean, towards later bins in later rows").at_least(-45).at_most(45);
 }
 
 StagePtr remove_stripes(StagePtr sinogram, const StripeOptions& options) {

@@ -1,4 +1,5 @@
 #include "voxelmill/tomo/geometry/angles.hpp"
+#include "voxelmill/tomo/geometry/geometry.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -18,7 +19,7 @@ std::vector<int> rising_order(const std::vector<double>& values) {
 
 }  // namespace
 
-Coverage coverage_of(const std::vector<double>& angles_deg, double period_deg) {
+Coverage coverage_of(const std::vector<double>& angles_deg, double period_deg, double bridged_deg) {
   constexpr double kSameAngle = 1e-4;
   const size_t count = angles_deg.size();
   Coverage coverage{.positions = angles_deg, .shares = std::vector<double>(count)};
@@ -35,7 +36,8 @@ Coverage coverage_of(const std::vector<double>& angles_deg, double period_deg) {
   std::rotate(order.begin(), order.begin() + widest, order.end());
   std::rotate(gaps.begin(), gaps.begin() + widest, gaps.end());
   const double runner_up = count > 1 ? *std::max_element(gaps.begin() + 1, gaps.end()) : 0;
-  coverage.closed = gaps[0] <= std::clamp(3 * runner_up, period_deg / 36, period_deg / 4 + kSameAngle);
+  coverage.closed =
+      gaps[0] <= std::clamp(std::max(3 * runner_up, bridged_deg), period_deg / 36, period_deg / 4 + kSameAngle);
   gaps.push_back(gaps[0]);
   if (!coverage.closed) {
     // The views at the ends get as much beyond them as lies before their neighbours.
@@ -55,6 +57,11 @@ Coverage coverage_of(const std::vector<double>& angles_deg, double period_deg) {
     coverage.arc += share;
   }
   return coverage;
+}
+
+Coverage coverage_of_turn(const Geometry& geometry) {
+  const double left = geometry.axis_bin() + 0.5, right = geometry.bins - left;
+  return coverage_of(geometry.angles_deg, 360, std::max(left, right) > 1.5 * std::min(left, right) ? 45 : 0);
 }
 
 std::vector<int> golden_order(const std::vector<double>& angles_deg) {

@@ -6,6 +6,8 @@
 
 namespace voxelmill {
 
+struct Geometry;
+
 constexpr double radians(double degrees) { return degrees * (std::numbers::pi / 180); }
 
 /// Views laid around a circle of some period. All in degrees.
@@ -20,7 +22,12 @@ struct Coverage {
   std::vector<double> shares;
 };
 
-Coverage coverage_of(const std::vector<double>& angles_deg, double period_deg);
+/// A gap of up to `bridged_deg` does not open the circle, however fine the steps are.
+Coverage coverage_of(const std::vector<double>& angles_deg, double period_deg, double bridged_deg = 0);
+
+/// Around a full turn. Where the detector is offset, an eighth of the turn may be missing: the views beside the gap
+/// then stand in for it, since the field of view would otherwise shrink to the overlap.
+Coverage coverage_of_turn(const Geometry& geometry);
 
 /// An order in which successive views are far apart, and any run of views is spread evenly over half a turn.
 std::vector<int> golden_order(const std::vector<double>& angles_deg);

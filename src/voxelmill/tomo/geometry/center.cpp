@@ -11,9 +11,11 @@
 #include "voxelmill/filter/window/gaussian.hpp"
 #include "voxelmill/stream/evaluate.hpp"
 #include "voxelmill/tomo/geometry/angles.hpp"
+#include "voxelmill/tomo/geometry/axis_fit.hpp"
 #include "voxelmill/tomo/geometry/opposite_views.hpp"
 #include "voxelmill/tomo/geometry/scan_grid.hpp"
 #include "voxelmill/tomo/geometry/scan_parts.hpp"
+#include "voxelmill/tomo/geometry/seam.hpp"
 
 namespace voxelmill {
 namespace {
@@ -95,19 +97,38 @@ Fit best_fit(Queue& queue, const tomo::OppositeViews& opposite, double sigma) {
 }
 
 /// Blurs more until the slopes stand out of the noise, and of the sample's movement between views.
-Center mirror_of(Queue& queue, const tomo::OppositeViews& opposite) {
+Center mirror_of(Queue& queue, const std::function<tomo::OppositeViews(double sigma)>& opposite) {
   Fit best;
   for (const double sigma : {1.25, 2.0, 3.5, 6.0, 10.0, 16.0}) {
-    const Fit fit = best_fit(queue, opposite, sigma);
+    const Fit fit = best_fit(queue, opposite(sigma), sigma);
     if (sigma == 1.25 || fit.found.confidence > best.found.confidence) best = fit;
     if (best.mismatch < 0.1 && best.found.confidence > kDoubtfulCenter) break;
   }
   return best.found;
 }
 
+/// The mirror between opposite rays, and how well their fine slopes agree about it.
+tomo::AxisFit fit_in_direction(Queue& queue, tomo::Bands& bands, Geometry geometry) {
+  tomo::AxisFit fit;
+  // A fan's rays depend on the centre, but only weakly.
+  for (int round = 0; round < (geometry.beam == Beam::kParallel ? 1 : 3); ++round) {
+    const tomo::Directions scan = bands.steady_directions(geometry);
+    const auto opposite = [&](double sigma) { return opposite_views(bands, scan, geometry, sigma); };
+    fit.found = mirror_of(queue, opposite);
+    if (geometry.beam != Beam::kParallel) fit.agreement = 1 - best_fit(queue, opposite(2), 2).mismatch;
+    const bool has_settled = std::abs(fit.found.center - geometry.axis_bin()) < 0.5;
+    geometry.center = fit.found.center;
+    if (has_settled) break;
+  }
+  const tomo::Directions scan = bands.steady_directions(geometry);
+  if (fit.found.confidence > 0) fit.found.center = center_at_seam(bands, scan, geometry, 4 + geometry.bins / 100.0);
+  return fit;
+}
+
 }  // namespace
 
-Center find_center(const StagePtr& sinogram, const Geometry& geometry, const Execution& execution) {
+tomo::AxisFit tomo::fit_axis(const StagePtr& sinogram, const Geometry& geometry, bool tries_reverse,
+                             const Execution& execution) {
   const Job job(execution);
   tomo::check_scan(sinogram->layout(), "find_center");
   tomo::check_sinogram(sinogram->layout(), geometry);
@@ -116,18 +137,29 @@ Center find_center(const StagePtr& sinogram, const Geometry& geometry, const Exe
           coverage_of(geometry.angles_deg, 360).arc,
           look_like_radians(geometry.angles_deg) ? ", which looks like radians" : "");
   Queue& queue = prepared_queue(*sinogram, execution);
-  Geometry guess = geometry;
-  Center found;
-  // A fan's rays depend on the centre, but only weakly.
-  for (int round = 0; round < (geometry.beam == Beam::kParallel ? 1 : 3); ++round) {
-    found = mirror_of(queue, tomo::opposite_views(queue, *sinogram, guess));
-    if (std::abs(found.center - guess.axis_bin()) < 0.5) break;
-    guess.center = found.center;
-  }
-  if (found.confidence < kDoubtfulCenter) {
-    warn(fmt::format("the centre {:.2f} is doubtful (confidence {:.2f}); look through a sweep of centres, and give it",
-                     found.center, found.confidence));
-  }
+  Bands bands(queue, *sinogram, geometry);
+  AxisFit fit = fit_in_direction(queue, bands, geometry);
+  if (!tries_reverse || geometry.beam == Beam::kParallel) return fit;
+  Geometry reversed = geometry;
+  for (double& angle : reversed.angles_deg) angle = -angle;
+  AxisFit other = fit_in_direction(queue, bands, reversed);
+  fit.other_agreement = other.agreement;
+  other.other_agreement = fit.agreement;
+  // Noise lowers both alike, so the gain is held against what is left.
+  other.is_reversed = other.agreement - fit.agreement > 0.002 + 0.15 * (1 - other.agreement);
+  return other.is_reversed ? other : fit;
+}
+
+void tomo::warn_if_doubtful(const Center& found) {
+  if (found.confidence >= kDoubtfulCenter) return;
+  warn(fmt::format("the centre {:.2f} is doubtful (confidence {:.2f}); look through a sweep of centres, and give it",
+                   found.center, found.confidence));
+}
+
+Center find_center(const StagePtr& sinogram, const Geometry& geometry, const Execution& execution) {
+  const Job job(execution);
+  const Center found = tomo::fit_axis(sinogram, geometry, false, execution).found;
+  tomo::warn_if_doubtful(found);
   return found;
 }
 

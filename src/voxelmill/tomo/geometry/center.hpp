@@ -18,7 +18,8 @@ constexpr double kDoubtfulCenter = 0.5;
 bool has_opposite_views(const Geometry& geometry);
 
 /// Finds the axis as the mirror between opposite views of a sinogram of attenuation, by the correlation of their
-/// slopes. Over half a turn, the views at both ends are extrapolated to meet. A fan is resorted into parallel rays
+/// slopes. Over half a turn, the views at both ends are extrapolated to meet, without any that do not follow on from
+/// their neighbours, and the centre is then refined on up to 48 views. A fan is resorted into parallel rays
 /// first. It searches the middle three quarters of the detector, or nearly all of it over a full turn. The rows of a
 /// parallel beam or a fan all count, and those of a cone near its middle plane. Only the views that are needed are
 /// read.

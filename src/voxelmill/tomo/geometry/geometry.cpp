@@ -65,7 +65,7 @@ double Geometry::ray_offset(double bin) const {
 
 double Geometry::field_radius() const {
   const double left = -ray_offset(-0.5), right = ray_offset(bins - 0.5);
-  return std::max(0.0, coverage_of(angles_deg, 360).closed ? std::max(left, right) : std::min(left, right));
+  return std::max(0.0, coverage_of_turn(*this).closed ? std::max(left, right) : std::min(left, right));
 }
 
 bool look_like_radians(const std::vector<double>& angles_deg) {

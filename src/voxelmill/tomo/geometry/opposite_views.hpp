@@ -1,19 +1,43 @@
 #pragma once
 
-#include "voxelmill/tomo/geometry/center.hpp"
+#include <map>
+
+#include "voxelmill/stream/stage.hpp"
+#include "voxelmill/tomo/geometry/directions.hpp"
 
 namespace voxelmill::tomo {
 
 using Projection = std::vector<float>;
 
+/// Reads each view of a prepared sinogram once, as the sums of some bands of rows, with lone columns taken out by a
+/// median. Of a cone it reads the rows near the middle plane.
+class Bands {
+ public:
+  Bands(Queue& queue, const Stage& sinogram, const Geometry& geometry);
+
+  const std::vector<Projection>& of(int view);
+  /// The geometry's directions, without any views at the ends of an open arc that do not follow on from the others.
+  Directions steady_directions(const Geometry& geometry);
+  /// For each band, the parallel projection in one direction. A fan is resorted, and its tilt undone, about the
+  /// geometry's own centre.
+  std::vector<Projection> projections_at(double direction, const Directions& scan, const Geometry& geometry);
+
+ private:
+  Queue& queue_;
+  const Stage& sinogram_;
+  int64_t first_row_ = 0, rows_, count_ = 0;
+  std::map<int, std::vector<Projection>> read_;
+};
+
 /// Parallel projections half a turn apart, which are mirror images about the axis.
 struct OppositeViews {
   std::vector<std::pair<Projection, Projection>> pairs;
+  /// Whether there are enough of them to find an axis near the detector's edge.
   bool full_turn = false;
 };
 
-/// Builds them from a prepared sinogram. Each is the mean of a band of rows, with lone columns taken out by a median.
-/// A fan is resorted, and its tilt undone, about the geometry's own centre.
-OppositeViews opposite_views(Queue& queue, const Stage& sinogram, const Geometry& geometry);
+/// Where only the ends of an open arc meet, each side is the line through as many views as a blur of `sigma` bins makes
+/// alike.
+OppositeViews opposite_views(Bands& bands, const Directions& scan, const Geometry& geometry, double sigma);
 
 }  // namespace voxelmill::tomo

@@ -16,12 +16,13 @@ StagePtr views_of(StagePtr frames) {
   if (scan.keys.empty()) return frames;
 
   Shape views, flats, darks;
-  std::vector<double> flat_at;
+  std::vector<double> flat_at, flat_exposures;
   for (int64_t frame = 0; frame < std::ssize(scan.keys); ++frame) {
     if (scan.keys[frame] == Scan::kView) views.push_back(frame);
     if (scan.keys[frame] == Scan::kDark) darks.push_back(frame);
     if (scan.keys[frame] != Scan::kFlat) continue;
     flats.push_back(frame);
+    if (scan.exposures.size() == scan.keys.size()) flat_exposures.push_back(scan.exposures[frame]);
     flat_at.push_back(static_cast<double>(views.size()) - 0.5);
   }
   require(!views.empty(), "the scan has no projections: none of its image keys is 0");
@@ -31,6 +32,7 @@ StagePtr views_of(StagePtr frames) {
     split.flats = flats.empty() ? nullptr : select_along(plain, 0, {flats});
     split.darks = darks.empty() ? nullptr : select_along(plain, 0, {darks});
     split.flat_at = flat_at;
+    split.flat_exposures = flat_exposures;
   });
 }
 
