@@ -8,6 +8,7 @@
 #include "voxelmill/tomo/correct/stripes.hpp"
 #include "voxelmill/tomo/geometry/angles.hpp"
 #include "voxelmill/tomo/geometry/axis_fit.hpp"
+#include "voxelmill/tomo/geometry/directions.hpp"
 #include "voxelmill/tomo/geometry/lean.hpp"
 #include "voxelmill/tomo/geometry/scan_parts.hpp"
 
@@ -106,9 +107,14 @@ AxisCorrection settle_axis(const ScanCorrection::Sinograms& sinograms, Geometry&
   if (has_opposite_views(geometry) && (geometry.bins >= 8 || !geometry.center)) {
     search.fit(misplacement, given.direction == "auto" && geometry.beam != Beam::kParallel);
     if (!given.lean_deg) search.follow_lean(misplacement);
-  } else if (!geometry.center && options.sweep.empty()) {
-    guess_center(sinograms, straightened(sinograms.plain, misplacement), geometry, factor, execution);
   }
+  // Across a gap, a poor fit is worth less than a guess.
+  if (search.found && search.found->confidence < 0.25 && !tomo::Directions(geometry).ends_meet()) {
+    search.found.reset();
+    geometry.center.reset();
+  }
+  if (!geometry.center && options.sweep.empty())
+    guess_center(sinograms, straightened(sinograms.plain, misplacement), geometry, factor, execution);
   const double center = unbinned_place(geometry.axis_bin(), factor);
   if (search.found) {
     if (options.sweep.empty()) tomo::warn_if_doubtful({center, search.found->confidence});

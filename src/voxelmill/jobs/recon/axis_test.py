@@ -50,6 +50,31 @@ def test_many_views_outvote_noise_and_shaking(counts, shaking, limit):
     assert np.sqrt(np.mean(np.square(errors))) < limit
 
 
+@pytest.mark.parametrize(("width", "level"), [(3, 0), (8, -0.4), (30, 0)])
+def test_stuck_columns_are_not_the_axis(width, level):
+    sinogram = noisy(chords(PORES, HALF_TURN, 280, 140.3), 1e4)
+    sinogram[:, 170 : 170 + width] = level
+    assert vm.find_center(sinogram, HALF_TURN).center == pytest.approx(140.3, abs=0.25)
+
+
+@pytest.mark.parametrize("discs", [[(0, 0, 2, 0.2)], [(0, 0, 30, 0.03), (0, 0, 28, -0.03)]])
+def test_a_sample_that_is_round_about_the_axis_still_tells_it(discs):
+    assert vm.find_center(noisy(chords(discs), 1e4), HALF_TURN).center == pytest.approx(CENTER, abs=0.2)
+
+
+@pytest.mark.filterwarnings("ignore:.*(doubtful|centre of mass)")
+def test_the_centre_across_a_gap_of_some_degrees():
+    angles = np.arange(12, 300) * 0.6
+    scan = raw_scan(chords(PORES, angles, 280, 140.3), angles, rows=1)
+    assert vm.recon(scan, size=8).report["center"] == pytest.approx(140.3, abs=0.4)
+
+
+def test_the_centre_deep_inside_a_sample():
+    angles, pores = np.arange(300) * 0.6, [(x, y, 2 * r, -0.002) for x, y, _, r in balls(120, 200, 200, 0)]
+    sinogram = noisy(chords([(8, -5, 300, 0.003), *pores], angles, 256, 130.3), 1e5)
+    assert vm.find_center(sinogram, angles).center == pytest.approx(130.3, abs=0.3)
+
+
 def test_without_opposite_views_the_centre_of_mass_tells():
     with pytest.warns(vm.VoxelmillWarning, match="centre of mass"):
         volume = vm.recon(raw_scan(chords(ROD)[:130], HALF_TURN[:130], rows=1), method="sirt", iterations=1)

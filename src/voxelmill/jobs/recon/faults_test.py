@@ -146,6 +146,11 @@ def test_the_air_tells_the_beam(name):
     assert error(volume, TRUTH, blur=2) < 1.3 * error(vm.recon(raw_scan(SINOGRAM)), TRUTH, blur=2)
 
 
+def test_a_faint_sample_that_reaches_the_edges_is_no_flicker():
+    square = [(x, y, 4, 0.001) for x in range(-36, 37, 8) for y in range(-36, 37, 8)]
+    assert vm.recon(raw_scan(chords(square)), center=CENTER).report["normalized_by"] == "none"
+
+
 @pytest.mark.parametrize("radius", [55, 110, 200])
 def test_a_sample_wider_than_the_detector_is_no_air(radius):
     assert vm.recon(raw_scan(chords([(0, 0, radius, 0.004), *WIDE[1:]]))).report["normalized_by"] == "none"

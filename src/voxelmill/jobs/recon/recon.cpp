@@ -46,6 +46,12 @@ Geometry reduced(Geometry geometry, const Shape& kept, int factor) {
   return geometry;
 }
 
+void warn_of_short_arc(const Geometry& geometry, const std::string& method) {
+  const double arc = coverage_of(geometry.angles_deg, has_opposite_views(geometry) ? 180 : 360).arc;
+  if (has_opposite_views(geometry) && arc > 167.5) return;
+  warn(fmt::format("the views cover {:.4g}°, too little for {}; try --method tv", arc, method));
+}
+
 void report_beam_shape(const Geometry& geometry, const ScanGeometry& given, Report& report) {
   const char* shape = geometry.beam == Beam::kParallel ? "parallel" : geometry.beam == Beam::kFan ? "fan" : "cone";
   report.set("beam", shape);
@@ -91,10 +97,7 @@ Outcome recon(StagePtr scan, const ReconOptions& options, const Execution& execu
   const ScanCorrection::Sinograms sinograms =
       correction.apply(given.scaled(views, recorded), recorded, execution, report);
   Geometry geometry = reduced(recorded, sinograms.kept, correction.bin);
-  if (!options.method.is_iterative() && !sinograms.is_tilt_series && !has_opposite_views(geometry)) {
-    warn(fmt::format("the views cover {:.4g}°, too little for {}; try --method tv",
-                     coverage_of(geometry.angles_deg, 360).arc, options.method.name));
-  }
+  if (!options.method.is_iterative() && !sinograms.is_tilt_series) warn_of_short_arc(geometry, options.method.name);
   const AxisCorrection axis = settle_axis(sinograms, geometry, given, options, execution, report);
 
   const GridOptions grid = given.grid_of(geometry);

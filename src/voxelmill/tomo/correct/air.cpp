@@ -8,6 +8,8 @@
 namespace voxelmill::tomo {
 namespace {
 
+constexpr int64_t kTrendReach = 12;
+
 /// One end of one row, through the views.
 struct RowEnd {
   std::vector<double> levels;       ///< Of the outermost lit block.
@@ -65,8 +67,9 @@ std::optional<Air> find_air(const Survey& survey) {
   for (size_t index = 0; index < 2 * survey[0].blocks.size(); ++index) {
     const RowEnd end = end_of_row(survey, index / 2, index % 2 == 1);
     const double noise = spread_of(steps_of(end.slopes)) / 2;
-    if (!(noise < 0.1 && spread_of(end.slopes) < 1.4 * std::numbers::sqrt2 * noise + 1e-3)) continue;
-    const double slope = median_of(end.slopes);
+    // Where the sample reaches the end it raises the slope, so the lowest quarter is judged.
+    const double quartile = quantile(end.slopes, 0.25), slope = std::min(median_of(end.slopes), quartile + noise);
+    if (!(noise < 0.1 && quartile - quantile(end.slopes, 0.05) < 1.6 * std::numbers::sqrt2 * noise + 1e-3)) continue;
     if (std::abs(slope) > 5 * noise + 0.03) continue;
     size_t count = 0;
     for (size_t view = 0; view < survey.size(); ++view) {
@@ -81,7 +84,7 @@ std::optional<Air> find_air(const Survey& survey) {
     depth = std::max(depth, median_of(end.depths) - 3 * noise);
   }
   const auto hidden = std::ranges::count_if(clear, [](const std::vector<double>& levels) { return levels.empty(); });
-  if (2 * hidden >= std::ssize(survey)) return std::nullopt;
+  if (4 * hidden >= 3 * std::ssize(survey)) return std::nullopt;
   Air air;
   for (std::vector<double>& levels : clear) {
     const double darkest = quantile(levels, 0.25) + 4 * median_of(noises) + 0.02;
@@ -103,7 +106,15 @@ std::optional<Air> find_air(const Survey& survey) {
   const bool is_plain =
       std::min(rise(slopes, 2), rise(long_slopes, 1)) < 0.02 * least + 0.03 && 10 * hidden < std::ssize(survey);
   const bool is_level = rise(slopes, -3) < 0.5 * depth && (least < 0.03 || is_plain);
-  return is_level && depth > 0.02 ? std::optional(air) : std::nullopt;
+  if (!is_level || depth <= 0.02) return std::nullopt;
+
+  // A change of the beam shows in the whole view. One that shows only at the ends is a faint sample that reaches them.
+  std::vector<double> masses;
+  for (const ViewSurvey& view : survey) masses.push_back(median_of(view.masses));
+  const auto range = [](const std::vector<double>& values) { return quantile(values, 1) - quantile(values, 0); };
+  if (range(masses) < 0.5 * range(trend_of(air.levels, kTrendReach)))
+    air.levels.assign(survey.size(), quantile(air.levels, 0.25));
+  return air;
 }
 
 Air named_air(const Survey& survey) {
@@ -115,8 +126,7 @@ Air named_air(const Survey& survey) {
 }
 
 std::vector<double> gains_from(const Air& air) {
-  constexpr int64_t kReach = 12;
-  std::vector<double> gains = trend_of(air.levels, kReach);
+  std::vector<double> gains = trend_of(air.levels, kTrendReach);
   bool matters = false;
   std::vector<double> flicker;
   for (size_t view = 0; view < gains.size(); ++view) flicker.push_back(air.levels[view] - gains[view]);

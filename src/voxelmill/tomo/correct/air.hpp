@@ -12,8 +12,8 @@ struct Air {
 };
 
 /// Looks at both ends of each sampled row. An end is air in a view if it is level and nothing is brighter, and if its
-/// slope varies from view to view only as noise does. There is none if fewer than half of the views have such an end,
-/// or if the ends slope as those of a sample that is wider than the detector.
+/// slope varies from view to view only as noise does. There is none if fewer than a quarter of the views have such an
+/// end, or if the ends slope as those of a sample that is wider than the detector.
 std::optional<Air> find_air(const Survey& survey);
 /// From the bins that were named as open beam.
 Air named_air(const Survey& survey);

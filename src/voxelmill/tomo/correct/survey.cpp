@@ -38,6 +38,7 @@ void ViewSurvey::divide_by(double gain) {
 
 Survey survey_of(const StagePtr& views, const References* references, const Shape& open_beam,
                  const Execution& execution) {
+  constexpr int64_t kGroup = 4;
   const Shape& shape = views->layout().shape;
   const Shape rows = sampled_rows(shape);
   const int64_t bins = shape.back(), blocks = std::clamp<int64_t>(bins / 2, 1, 64);
@@ -45,7 +46,7 @@ Survey survey_of(const StagePtr& views, const References* references, const Shap
   Survey survey(shape[0]);
   for_each_sampled_frame(views, execution, [&](int64_t view, const Array& sample) {
     ViewSurvey& found = survey[view];
-    std::vector<float> line(bins);
+    std::vector<float> line(bins), groups(ceil_div(bins, kGroup));
     const auto part = [&](int64_t first, int64_t end) { return std::span(line).subspan(first, end - first); };
     Sums all, open;
     for (int64_t i = 0; i < std::ssize(rows); ++i) {
@@ -57,8 +58,10 @@ Survey survey_of(const StagePtr& views, const References* references, const Shap
       std::vector<float>& means = found.blocks.emplace_back(blocks);
       for (int64_t block = 0; block < blocks; ++block)
         means[block] = as_attenuation(Sums(part(block * bins / blocks, (block + 1) * bins / blocks)).mean());
-      std::ranges::transform(line, line.begin(), as_attenuation);
-      found.masses.push_back(Sums(line).mean());
+      // A few bins together have fewer zeros, and take fewer logarithms.
+      for (int64_t first = 0; first < bins; first += kGroup)
+        groups[first / kGroup] = as_attenuation(Sums(part(first, std::min(first + kGroup, bins))).mean());
+      found.masses.push_back(Sums(groups).mean());
     }
     found.mean = all.total / all.count;
     found.deviation = std::sqrt(std::max(all.squares / all.count - found.mean * found.mean, 0.0));

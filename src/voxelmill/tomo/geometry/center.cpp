@@ -125,6 +125,19 @@ tomo::AxisFit fit_in_direction(Queue& queue, tomo::Bands& bands, Geometry geomet
   return fit;
 }
 
+tomo::AxisFit fit_either_way(Queue& queue, tomo::Bands& bands, const Geometry& geometry, bool tries_reverse) {
+  tomo::AxisFit fit = fit_in_direction(queue, bands, geometry);
+  if (!tries_reverse || geometry.beam == Beam::kParallel) return fit;
+  Geometry reversed = geometry;
+  for (double& angle : reversed.angles_deg) angle = -angle;
+  tomo::AxisFit other = fit_in_direction(queue, bands, reversed);
+  fit.other_agreement = other.agreement;
+  other.other_agreement = fit.agreement;
+  // Noise lowers both alike, so the gain is held against what is left.
+  other.is_reversed = other.agreement - fit.agreement > 0.002 + 0.15 * (1 - other.agreement);
+  return other.is_reversed ? other : fit;
+}
+
 }  // namespace
 
 tomo::AxisFit tomo::fit_axis(const StagePtr& sinogram, const Geometry& geometry, bool tries_reverse,
@@ -138,16 +151,14 @@ tomo::AxisFit tomo::fit_axis(const StagePtr& sinogram, const Geometry& geometry,
           look_like_radians(geometry.angles_deg) ? ", which looks like radians" : "");
   Queue& queue = prepared_queue(*sinogram, execution);
   Bands bands(queue, *sinogram, geometry);
-  AxisFit fit = fit_in_direction(queue, bands, geometry);
-  if (!tries_reverse || geometry.beam == Beam::kParallel) return fit;
-  Geometry reversed = geometry;
-  for (double& angle : reversed.angles_deg) angle = -angle;
-  AxisFit other = fit_in_direction(queue, bands, reversed);
-  fit.other_agreement = other.agreement;
-  other.other_agreement = fit.agreement;
-  // Noise lowers both alike, so the gain is held against what is left.
-  other.is_reversed = other.agreement - fit.agreement > 0.002 + 0.15 * (1 - other.agreement);
-  return other.is_reversed ? other : fit;
+  const AxisFit fit = fit_either_way(queue, bands, geometry, tries_reverse);
+  std::optional<Bands> cleaned = bands.without_fixed_steps(geometry);
+  if (!cleaned) return fit;
+  // A band of stuck columns is its own mirror image. Where the rest of the sample tells otherwise, that counts.
+  const AxisFit rest = fit_either_way(queue, *cleaned, geometry, tries_reverse);
+  const bool agrees = std::abs(rest.found.center - fit.found.center) < 3;
+  const double needed = agrees ? 1 : cleaned->is_bridged(fit.found.center) ? 0.1 : kDoubtfulCenter;
+  return rest.found.confidence > std::min(needed, fit.found.confidence) ? rest : fit;
 }
 
 void tomo::warn_if_doubtful(const Center& found) {

@@ -47,7 +47,7 @@ Directions::Mix Directions::mix_at(double direction, double fan) const {
   if (closed) angle -= 360 * std::floor((angle - positions.front()) / 360);
   const auto next = std::upper_bound(positions.begin() + 1, positions.end() - 1, angle);
   const auto index = next - positions.begin();
-  return {views[index - 1], views[index], (angle - next[-1]) / (next[0] - next[-1])};
+  return {views[index - 1], views[index], std::clamp((angle - next[-1]) / (next[0] - next[-1]), -1.5, 2.5)};
 }
 
 }  // namespace voxelmill::tomo

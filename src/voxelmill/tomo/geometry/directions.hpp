@@ -1,6 +1,8 @@
 #pragma once
 // A scan's views, resorted into parallel directions.
 
+#include <algorithm>
+
 #include "voxelmill/tomo/geometry/geometry.hpp"
 
 namespace voxelmill::tomo {
@@ -11,6 +13,8 @@ struct Directions {
 
   /// The arc whose opposite is covered too; below 0, the gap that is left.
   double spare() const { return closed ? 180 : last - first - 180; }
+  /// Whether any gap is within a few steps.
+  bool ends_meet() const { return spare() >= -std::max(2.5 * step, 3.0); }
   /// If only the ends of the arc are opposite, how many views at each end may be drawn on. Otherwise 0.
   int64_t views_at_seam() const;
   /// Up to `most` directions, evenly spread, whose opposites are covered; or the one in the middle of the gap.
@@ -18,7 +22,7 @@ struct Directions {
   /// Forgets some views at each end of an open arc.
   void trim(int64_t at_start, int64_t at_end);
 
-  /// A ray is linear between two views, or past them: `share` is that of the second.
+  /// A ray is linear between two views, or a little past them: `share` is that of the second.
   struct Mix {
     int first, second;
     double share;

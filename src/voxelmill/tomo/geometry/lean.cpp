@@ -65,6 +65,8 @@ std::optional<Lean> find_lean(const StagePtr& sinogram, const Geometry& geometry
   const int64_t small_rows = small->layout().shape[1], columns = small->layout().shape[2];
   Queue& queue = prepared_queue(*small, execution);
   const Directions scan = Bands(queue, *sinogram, geometry).steady_directions(geometry);
+  // Across a wider gap, a sample that stands askew would pass for a lean.
+  if (!scan.ends_meet()) return std::nullopt;
 
   ViewSums sums(small_rows, columns);
   std::vector<MirrorPair> pairs;

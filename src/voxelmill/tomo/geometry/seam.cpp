@@ -17,6 +17,34 @@ namespace {
 using std::numbers::pi;
 using Amplitude = std::complex<double>;
 
+/// Whether the sample reaches well past the part of the detector that has a mirror image.
+bool is_cut_off(const std::vector<Projection>& bands, double center, double radius) {
+  double ends = 0, peaks = 0;
+  for (const Projection& line : bands) {
+    ends += (line[std::lround(center - radius)] + line[std::lround(center + radius)]) / 2;
+    peaks += std::ranges::max(line);
+  }
+  return ends > 0.3 * peaks;
+}
+
+/// For a sample wider than the detector, less their straight trend, which shows the window's place and not the axis's.
+std::vector<float> windowed_slopes(const Projection& line, const std::vector<double>& window, double center,
+                                   bool is_wider) {
+  std::vector<float> slopes(line.size());
+  double weight = 0, sum = 0, inertia = 0, moment = 0;
+  for (size_t bin = 1; bin + 1 < line.size(); ++bin) {
+    const double u = static_cast<double>(bin) - center, slope = slopes[bin] = line[bin + 1] - line[bin - 1];
+    weight += window[bin], sum += window[bin] * slope;
+    inertia += window[bin] * u * u, moment += window[bin] * u * slope;
+  }
+  for (size_t bin = 0; bin < line.size(); ++bin) {
+    const double trend =
+        is_wider && inertia > 0 ? sum / weight + moment / inertia * (static_cast<double>(bin) - center) : 0;
+    slopes[bin] = static_cast<float>(window[bin] * (slopes[bin] - trend));
+  }
+  return slopes;
+}
+
 /// The spectra of the slopes of the views on both sides of the seam, under a window that is symmetric about the centre.
 /// The first half of the views are the scan's first, and the second half its last.
 struct SeamSpectra {
@@ -24,6 +52,7 @@ struct SeamSpectra {
       : length(good_fft_size(geometry.bins)) {
     const double center = geometry.axis_bin();
     radius = std::min(center, geometry.bins - 1 - center);
+    is_wider = is_cut_off(source.projections_at(scan.first, scan, geometry), center, radius);
     std::vector<double> window(geometry.bins);
     for (int bin = 1; bin + 1 < geometry.bins; ++bin)
       window[bin] = std::pow(std::sin(pi / 2 * std::clamp(8 * (1 - std::abs(bin - center) / radius), 0.0, 1.0)), 2);
@@ -33,10 +62,9 @@ struct SeamSpectra {
       const double direction = view < each_side ? scan.first + inwards : scan.last - inwards;
       angles.push_back(radians(view < each_side ? direction : direction - 180));
       for (const Projection& line : source.projections_at(direction, scan, geometry)) {
-        const size_t start = slopes.size();
-        slopes.resize(start + length);
-        for (int bin = 1; bin + 1 < geometry.bins; ++bin)
-          slopes[start + bin] = static_cast<float>(window[bin] * (line[bin + 1] - line[bin - 1]));
+        const std::vector<float> own = windowed_slopes(line, window, center, is_wider);
+        slopes.insert(slopes.end(), own.begin(), own.end());
+        slopes.resize(slopes.size() + length - own.size());
       }
     }
     bands = std::ssize(slopes) / length / (2 * each_side);
@@ -61,6 +89,7 @@ struct SeamSpectra {
 
   int64_t length, bands = 0;
   double radius = 0;
+  bool is_wider = false;
   std::vector<double> angles;
   Array spectra;
 };
@@ -86,7 +115,7 @@ std::pair<double, double> highest_of(const std::vector<Amplitude>& terms, double
 }
 
 /// By how many bins each view of one side lies off the straight course of the first `straight` ones. None unless they
-/// are clear enough to be followed, and shake by over 0.15 bins.
+/// are clear enough to be followed, and shake by over 0.15 bins, or 0.5 where parts of the sample come and go.
 std::vector<double> shakes_of(const SeamSpectra& seam, int64_t first, int64_t straight) {
   if (straight < 6) return {};
   const double rate = 2 * pi / static_cast<double>(seam.length);
@@ -106,7 +135,8 @@ std::vector<double> shakes_of(const SeamSpectra& seam, int64_t first, int64_t st
     places.push_back(places.back() + step);
     likenesses.push_back(product / energy);
   }
-  if (!(median_of(likenesses) > 0.7 && spread_of(steps_of(steps_of(places))) > 0.15 * std::sqrt(6.0))) return {};
+  const double least = seam.is_wider ? 0.5 : 0.15;
+  if (!(median_of(likenesses) > 0.7 && spread_of(steps_of(steps_of(places))) > least * std::sqrt(6.0))) return {};
   const auto count = static_cast<double>(straight);
   double mean = 0, slope = 0;
   for (int64_t i = 0; i < straight; ++i) {
@@ -132,8 +162,9 @@ void invert(std::vector<double>& matrix, int64_t size) {
   }
 }
 
-/// The inverse of the views' covariance, for the frequencies from `first` up to `end`. Empty if they hold nothing.
-std::vector<double> precision_of(const SeamSpectra& seam, int64_t first, int64_t end) {
+/// The views' covariance at the frequencies from `first` up to `end`, for a sample that reaches `depth` bins from the
+/// axis. Empty if they hold nothing.
+std::vector<double> covariance_of(const SeamSpectra& seam, double depth, int64_t first, int64_t end) {
   const int64_t views = seam.views();
   double power = 0, noise = 0, count = 0;
   for (int64_t view = 1; view + 1 < views; ++view) {
@@ -152,26 +183,27 @@ std::vector<double> precision_of(const SeamSpectra& seam, int64_t first, int64_t
   std::vector<double> matrix(views * views);
   for (int64_t row = 0; row < views; ++row) {
     for (int64_t column = 0; column < views; ++column) {
-      const double x = 4 * pi * cycles * 1.2 * seam.radius * std::sin((seam.angles[row] - seam.angles[column]) / 2);
+      const double x = 4 * pi * cycles * depth * std::sin((seam.angles[row] - seam.angles[column]) / 2);
       matrix[row * views + column] = signal * (std::abs(x) < 1e-6 ? 1 : 2 * j1(x) / x);
     }
     matrix[row * views + row] += noise / count + 1e-3 * signal;
   }
-  invert(matrix, views);
   return matrix;
 }
 
 /// The part of the log-likelihood that depends on the centre c is the sum over k of Re(result[k] · e^(4πi c k /
 /// length)).
-std::vector<Amplitude> agreement_of(const SeamSpectra& seam) {
+std::vector<Amplitude> agreement_of(const SeamSpectra& seam, double depth) {
   const int64_t views = seam.views(), side = views / 2;
   std::vector<Amplitude> agreement(seam.length / 4);
   Shape starts{1};
   while (starts.back() < std::ssize(agreement))
     starts.push_back(std::min(starts.back() + starts.back() / 8 + 1, std::ssize(agreement)));
   parallel_for(std::ssize(starts) - 1, 1, [&](int64_t group, int64_t) {
-    const std::vector<double> precision = precision_of(seam, starts[group], starts[group + 1]);
-    for (int64_t k = starts[group]; k < starts[group + 1] && !precision.empty(); ++k) {
+    std::vector<double> precision = covariance_of(seam, depth, starts[group], starts[group + 1]);
+    if (precision.empty()) return;
+    invert(precision, views);
+    for (int64_t k = starts[group]; k < starts[group + 1]; ++k) {
       for (int64_t band = 0; band < seam.bands; ++band) {
         for (int64_t front = 0; front < side; ++front) {
           Amplitude backs = 0;
@@ -193,11 +225,17 @@ double center_at_seam(Bands& bands, const Directions& scan, const Geometry& geom
   const SeamSpectra seam(bands, scan, geometry, each_side);
   // Over 12° the sample's mean movement is straight enough.
   const int64_t straight = std::min(each_side, static_cast<int64_t>(12 / scan.step));
+  bool shakes_at_all = false;
   for (const int64_t first : {int64_t{0}, each_side}) {
     const std::vector<double> shakes = shakes_of(seam, first, straight);
+    shakes_at_all = shakes_at_all || !shakes.empty();
     for (size_t i = 0; i < shakes.size(); ++i) seam.move_back(first + static_cast<int64_t>(i), shakes[i]);
   }
-  return highest_of(agreement_of(seam), 4 * pi / static_cast<double>(seam.length), geometry.axis_bin(), reach).first;
+  // What passes through from outside the window is modelled only roughly, which is worth it only against shaking.
+  if (seam.is_wider && !shakes_at_all) return geometry.axis_bin();
+  return highest_of(agreement_of(seam, (seam.is_wider ? 3 : 1.2) * seam.radius),
+                    4 * pi / static_cast<double>(seam.length), geometry.axis_bin(), reach)
+      .first;
 }
 
 }  // namespace voxelmill::tomo
