@@ -80,3 +80,20 @@ def test_progress_is_drawn_on_a_terminal_only(stack):
     assert all(part in drawn for part in ("100%", "B/s", "left"))
     assert "%" not in command("gaussian", "in.npy", "plain.npy").stderr
     assert command("gaussian", "in.npy", "quiet.npy", "--quiet").stderr == ""
+
+
+@pytest.mark.parametrize("words", [["--help"], ["statistics", "in.npy"], ["info", "in.npy", "--json"]])
+def test_a_failed_write_to_standard_output_is_a_failure(tmp_path, words):
+    np.save(tmp_path / "in.npy", np.ones((2, 2)))
+    with open("/dev/full", "w") as full:
+        done = subprocess.run(["voxelmill", *words], cwd=tmp_path, stdout=full, stderr=subprocess.PIPE, check=False)
+    assert done.returncode == 1
+    assert b"standard output" in done.stderr
+
+
+def test_a_name_in_latin_1_leaves_the_report_utf_8(tmp_path):
+    name = os.fsdecode(b"caf\xe9 5\xb5m.npy")
+    np.save(tmp_path / name, np.random.default_rng(0).random((1, 64, 64), np.float32))
+    words = ["voxelmill", "align", name, "out.npy", "--report", "r.html"]
+    subprocess.run(words, cwd=tmp_path, check=True, capture_output=True)
+    assert "caf" in (tmp_path / "r.html").read_bytes().decode("utf-8")

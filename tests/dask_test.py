@@ -1,9 +1,11 @@
 """voxelmill.dask equals the single process, and survives lost workers on a real cluster on loopback."""
 
 import os
+import re
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import dask.array as da
 import distributed
@@ -18,6 +20,27 @@ from support.samples import noise
 VOLUME = noise((12, 41, 53), np.uint16)
 ANGLES = np.arange(12) * 30
 RECIPE = '[[step]]\nop = "gaussian"\nsigma = 2\n'
+# Clients of the test's own scheduler: with its key, with none, and with another.
+VISIT = """
+import json, pathlib, sys, tempfile
+import distributed
+from distributed.security import Security
+from voxelmill.dask._security import private_security
+
+meeting = pathlib.Path(sys.argv[1])
+print(oct(meeting.parent.stat().st_mode & 0o777))
+place = json.loads(meeting.read_text())["address"].removeprefix("tls://")
+with tempfile.TemporaryDirectory() as folder:
+    foreign = private_security(pathlib.Path(folder))
+    foreign.tls_ca_file = Security().tls_ca_file
+    plain = Security(require_encryption=False)
+    for name, scheme, security in [("own", "tls", Security()), ("plain", "tcp", plain), ("foreign", "tls", foreign)]:
+        try:
+            distributed.Client(f"{scheme}://{place}", security=security, timeout=30 if name == "own" else 1).close()
+            print(name, "admitted")
+        except OSError:
+            print(name, "refused")
+"""
 
 
 @pytest.mark.parametrize(
@@ -143,3 +166,38 @@ def test_what_a_step_measures_is_measured_once_for_all_chunks(name):
     options = {"psf": np.ones((3, 3))} if name == "deconvolve" else {}
     lazy = getattr(vmd, name)(da.from_array(counts, (2, 30, 40)), device="cpu", **options)
     np.testing.assert_array_equal(lazy.compute(), getattr(vm, name)(counts, device="cpu", **options))
+
+
+def test_a_failed_frame_is_told_without_side_files(client, tmp_path):
+    np.save(tmp_path / "in.npy", drifting_stack())
+    pipeline = vm.Pipeline().then("align", model="shift", transforms=tmp_path / "t.json")
+    with pytest.warns(vm.VoxelmillWarning, match="1 of 7"):
+        vmd.run(pipeline, tmp_path / "in.npy", tmp_path / "out.zarr", client, device="cpu", reports=False)
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["in.npy", "out.zarr"]
+
+
+def test_an_input_replaced_during_the_run(client, tmp_path):
+    def replace(*_):
+        vm.write(tmp_path / "in.npy", ~VOLUME, overwrite=True)
+
+    vm.write(tmp_path / "in.npy", VOLUME)
+    with pytest.raises(vm.FileError, match="changed"):
+        vmd.run(vm.Pipeline().then("invert"), tmp_path / "in.npy", tmp_path / "out.zarr", client, progress=replace)
+    assert not (tmp_path / "out.zarr").exists()
+
+
+def test_the_manuals_slurm_script_admits_nobody_without_its_key(tmp_path):
+    script = re.search(r"#!/bin/bash.*?(?=```)", (Path(__file__).parents[1] / "docs/clusters.md").read_text(), re.S)[0]
+    np.save(tmp_path / "in.npy", VOLUME)
+    (tmp_path / "recipe.toml").write_text(RECIPE)
+    (tmp_path / "visit.py").write_text(VISIT)
+    stand_ins = f"""
+hostname() {{ echo 127.0.0.1; }}
+srun() {{ exec "$@" --no-nanny; }}
+python() {{ {sys.executable} "$@" --device cpu && {sys.executable} visit.py "${{@: -1}}"; }}
+"""
+    words = ["bash", "-c", stand_ins + script.replace("scan.h5", "in.npy")]
+    done = subprocess.run(words, cwd=tmp_path, capture_output=True, text=True, timeout=200, check=False)
+    assert done.stdout.split() == ["0o700", "own", "admitted", "plain", "refused", "foreign", "refused"], done.stderr
+    np.testing.assert_array_equal(vm.read(tmp_path / "out.zarr").data, vm.gaussian(VOLUME, sigma=2, device="cpu"))
+    assert not list(tmp_path.rglob("*.pem"))

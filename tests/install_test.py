@@ -1,6 +1,7 @@
 """cmake --install, and the package beside other libraries and in worker processes."""
 
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -76,3 +77,11 @@ def test_workers(tmp_path, method, name, answer):
     vm.write(tmp_path / "a.h5", noise((4, 512, 512), np.uint16), compression="deflate")
     (tmp_path / "workers.py").write_text(WORKERS)
     assert call(sys.executable, tmp_path / "workers.py", tmp_path / "a.h5", method, name).count(answer) == 4
+
+
+def test_the_wheels_launcher_finds_the_command_under_a_target(tmp_path):
+    for folder in ("bin", "voxelmill.scripts"):
+        (tmp_path / folder).mkdir()
+    shutil.copy(Path(__file__).parents[1] / "tools/wheel_launcher.py", tmp_path / "bin/voxelmill")
+    (tmp_path / "voxelmill.scripts/voxelmill").symlink_to(shutil.which("voxelmill"))
+    assert vm.__version__ in call(sys.executable, "-I", tmp_path / "bin/voxelmill", "--version")

@@ -1,6 +1,6 @@
 """Add the licence of every library inside a wheel, and refuse the GPL: wheel_licenses.py WHEEL FOLDER.
 
-It runs in the conda environment that the wheel was built in.
+It also puts our own launcher in. It runs in the conda environment that the wheel was built in.
 """
 
 import json
@@ -57,4 +57,5 @@ if __name__ == "__main__":
         subprocess.run([sys.executable, "-m", "wheel", "unpack", "--dest", scratch, sys.argv[1]], check=True)
         unpacked = next(Path(scratch).iterdir())
         add_licenses(unpacked)
+        shutil.copyfile(Path(__file__).with_name("wheel_launcher.py"), next(unpacked.glob("*.data/scripts/voxelmill")))
         subprocess.run([sys.executable, "-m", "wheel", "pack", "--dest-dir", sys.argv[2], unpacked], check=True)

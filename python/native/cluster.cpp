@@ -74,7 +74,12 @@ const Bindings kClusterBindings([](nb::module_& module) {
       .def(nb::init<Lazy&, const nb::bytes&>(), nb::keep_alive<1, 2>())
       .def("unfinished", &SharedRun::unfinished)
       .def("compute", &SharedRun::compute)
-      .def("report", [](SharedRun& run, const Call& call) { call.run([&](const Execution&) { run.lazy.conclude(); }); })
+      .def("check_output",
+           [](SharedRun& run, const nb::bytes& path, const Call&) { run.lazy.check_output(path_from(path)); })
+      .def("report",
+           [](SharedRun& run, bool side_files, const Call& call) {
+             call.run([&](const Execution&) { side_files ? run.lazy.conclude() : run.lazy.judge(); });
+           })
       .def("finish", [](SharedRun& run, const Call& call) { call.run([&](const Execution&) { run.store.commit(); }); });
   nb::class_<PendingFolder>(module, "ZarrTarget")
       .def("__init__", [](PendingFolder* self, const nb::bytes& path,

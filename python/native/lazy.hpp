@@ -20,6 +20,9 @@ class Lazy {
   Image read(const Box& box, Execution running);
   Report write(const std::string& path, const Execution& running);
   Report conclude() { return context_.conclude(outcome_); }
+  /// As conclude, but it leaves no side files.
+  Report judge() const { return outcome_.report ? outcome_.report() : Report(); }
+  void check_output(const std::string& path) const { context_.check_output(path, outcome_); }
 
  private:
   Execution execution_;

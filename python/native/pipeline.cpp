@@ -5,6 +5,7 @@
 #include "lazy.hpp"
 #include "voxelmill/device/queue.hpp"
 #include "voxelmill/jobs/file_job.hpp"
+#include "voxelmill/jobs/fingerprint.hpp"
 #include "voxelmill/stream/evaluate.hpp"
 #include "voxelmill/stream/region.hpp"
 
@@ -46,10 +47,11 @@ Report write_whole(Lazy& lazy, const nb::bytes& path, const Call& call) {
   return report;
 }
 
-nb::list files_of(const Pipeline& pipeline, const nb::bytes& input) {
-  nb::list paths;
-  for (const std::string& path : pipeline.files(path_from(input))) paths.append(nb::bytes(path.data(), path.size()));
-  return paths;
+std::string state_of_work(const Pipeline& pipeline, const nb::bytes& input, const Call& call) {
+  const std::string path = path_from(input);
+  std::string state;
+  call.run([&](const Execution&) { state = Fingerprint::of(pipeline, path, path).work; });
+  return state;
 }
 
 const Bindings kPipelineBindings([](nb::module_& module) {
@@ -57,6 +59,7 @@ const Bindings kPipelineBindings([](nb::module_& module) {
       .def_prop_ro("shape", [](const Lazy& lazy) { return lazy.stage()->layout().shape; })
       .def_prop_ro("dtype", [](const Lazy& lazy) { return name_of(lazy.stage()->layout().dtype); })
       .def_prop_ro("metadata", [](const Lazy& lazy) -> Metadata { return lazy.stage()->layout(); })
+      .def_prop_ro("state", [](const Lazy& lazy) { return state_of_sources(*lazy.stage()); })
       .def("region", read_region, "start"_a, "size"_a, "call"_a)
       .def("whole", read_whole, "call"_a)
       .def("report", report_only, "call"_a)
@@ -65,7 +68,7 @@ const Bindings kPipelineBindings([](nb::module_& module) {
       .def(nb::init<>())
       .def_static("parse",
                   [](std::string_view text, const nb::bytes& path) { return Pipeline::parse(text, path_from(path)); })
-      .def("files", files_of, "input"_a)
+      .def("state", state_of_work, "input"_a, "call"_a)
       .def("then", [](Pipeline& pipeline, std::string_view name,
                       const nb::dict& options) { pipeline.then(name, settings_from(options)); })
       .def("set_reading", [](Pipeline& pipeline, const nb::dict& options) { update(pipeline.reading, options); })

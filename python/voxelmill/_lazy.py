@@ -8,6 +8,7 @@ import numpy as np
 
 from . import _native
 from ._call import Memory, Progress, Unloaded, make_call
+from ._errors import FileError
 from ._files import Path
 from ._image import Image, image_from
 
@@ -53,9 +54,9 @@ class LazyImage(Unloaded):
         call = make_call(*running, progress=progress)
         pipeline._build(reading, options).on_file(os.fsencode(source), call).write(os.fsencode(path), call)
 
-    def _files(self) -> list[str]:
-        pipeline, path, *_ = self._arguments
-        return pipeline._files(path)
+    def _state(self) -> list[str]:
+        pipeline, path, reading, _ = self._arguments
+        return pipeline._state(path, reading)
 
     @property
     def ndim(self) -> int:
@@ -68,7 +69,12 @@ class LazyImage(Unloaded):
         return f"LazyImage({self._arguments[1]!r}, shape={self.shape}, axes={self.axes!r}, dtype={self.dtype})"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return LazyImage, self._arguments
+        return LazyImage, self._arguments, self._stage.state
+
+    def __setstate__(self, state: str) -> None:
+        # Each worker of a cluster opens the file anew, and they must all see the same.
+        if state != self._stage.state:
+            raise FileError(f"{self._arguments[1]} was changed after it was opened; open it again")
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
         return np.asarray(self[...], dtype)

@@ -63,11 +63,11 @@ class Pipeline:
         native.set_writing(writing or {})
         return native
 
-    def _files(self, source: str) -> list[str]:
-        """Every file that a run on `source` reads."""
+    def _state(self, source: str, reading: dict[str, Any] | None = None) -> list[str]:
+        """Changes with the release, the options, and any file that a run on `source` reads."""
         opened = [value for _, options in self._steps for value in options.values() if isinstance(value, LazyImage)]
-        named = map(os.fsdecode, self._build().files(os.fsencode(source)))
-        return [source, *named, *(path for image in opened for path in image._files())]
+        own = self._build(reading).state(os.fsencode(source), make_call("cpu"))
+        return [own, *(state for image in opened for state in image._state())]
 
     def open(
         self,

@@ -5,13 +5,16 @@ import contextlib
 import logging
 import os
 import sys
+import tempfile
 import time
+from pathlib import Path
 
 import distributed
 
 from .._errors import ArgumentError, Error
 from .._pipeline import Pipeline
 from ._recipes import run
+from ._security import private_security
 from ._workers import gpus
 
 
@@ -28,7 +31,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--threads", type=int, help="CPU threads of each worker")
     parser.add_argument("--memory", help="working memory of each worker, such as 2G")
     parser.add_argument("--overwrite", action="store_true", help="replace an existing output")
-    parser.add_argument("--no-reports", dest="reports", action="store_false", help="skip verdicts and side files")
+    parser.add_argument("--no-reports", dest="reports", action="store_false", help="write no side files")
     parser.add_argument("--quiet", action="store_true", help="print only warnings and errors")
     arguments = parser.parse_args()
     if arguments.workers is not None and arguments.workers < 1:
@@ -47,6 +50,7 @@ def connect(arguments: argparse.Namespace, cleanup: contextlib.ExitStack) -> dis
             "memory_limit": 0,
             "dashboard_address": None,
             "silence_logs": logging.CRITICAL,
+            "security": private_security(Path(cleanup.enter_context(tempfile.TemporaryDirectory()))),
         }
         cluster = cleanup.enter_context(distributed.LocalCluster(n_workers=workers, host="127.0.0.1", **options))
     client: distributed.Client = cleanup.enter_context(

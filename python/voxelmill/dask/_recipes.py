@@ -3,7 +3,6 @@
 import contextlib
 import fcntl
 import functools
-import glob
 import hashlib
 import os
 import pickle
@@ -66,21 +65,14 @@ def _forget_store() -> None:
 
 def _fingerprint(pipeline: Pipeline, source: str) -> str:
     """Changes with the release, the steps, and the size or time of the input and of any file that a step names."""
-    digest = hashlib.sha256(repr((_native.version, pipeline._recipe)).encode())
-    digest.update(pickle.dumps(pipeline._steps))
-    for name in pipeline._files(source):
-        for root in [Path(name)] if os.path.exists(name) else map(Path, sorted(glob.glob(name))):
-            for path in sorted(root.rglob("*")) if root.is_dir() else [root]:
-                if path.is_file():
-                    digest.update(repr((str(path), path.stat().st_size, path.stat().st_mtime_ns)).encode())
-    return digest.hexdigest()
+    return hashlib.sha256(pickle.dumps(pipeline._steps) + repr(pipeline._state(source)).encode()).hexdigest()
 
 
 @contextlib.contextmanager
 def _resumed(target: Path, fingerprint: str) -> Iterator[Path]:
     """The draft of an earlier run of the same work, or else an empty one. It is kept unless the run succeeds."""
     folder = target.with_name(f".{target.name}.resume")
-    folder.mkdir(exist_ok=True)
+    folder.mkdir(0o700, exist_ok=True)
     with (folder / "lock").open("w") as lock:
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -116,8 +108,7 @@ def run(
 
     Args:
         client: The current one if not given.
-        reports: Let the steps give their verdicts and write their side files at the end. For `align`, one worker then
-            measures the frames that the others did.
+        reports: Let the steps write their side files. They give their verdicts either way.
         progress: Gets the number of finished tiles, and of all tiles.
 
     Returns:
@@ -141,6 +132,7 @@ def run(
 
     with _resumed(output, fingerprint) as draft:
         work = Work(pickle.dumps(pipeline), source, draft, os.getcwd(), overwrite, (device, memory, threads))
+        result_of(client.submit(_on_store, (os.fsencode(output),), "check_output", work, pure=False))
         places, total = result_of(client.submit(_on_store, (), "unfinished", work, pure=False))
         futures = client.map(_on_store, places, method="compute", work=work, pure=False)
         try:
@@ -151,12 +143,14 @@ def run(
                 if progress is not None:
                     progress(done, total)
             result_of(client.submit(_on_store, (), "finish", work, pure=False))
-            if reports:
-                result_of(client.submit(_on_store, (), "report", work, pure=False))
+            # Each worker has opened the files at a time of its own.
+            if _fingerprint(pipeline, source) != fingerprint:
+                raise FileError(f"{source}, or a file that a step reads, was changed during the run; run again")
+            result_of(client.submit(_on_store, (reports,), "report", work, pure=False))
         finally:
             client.cancel(futures)
             client.run(_forget_store, on_error="ignore")
-        for scrap in draft.rglob(".*.part"):
+        for scrap in [*draft.rglob(".*.part"), *draft.rglob(".*.owner")]:
             scrap.unlink()
         _native.ZarrTarget(os.fsencode(output), overwrite).commit_from(os.fsencode(draft))
     return len(places), total

@@ -169,7 +169,9 @@ int report(const std::string& message, int status) {
 int main(int argc, char** argv) {
   using namespace voxelmill;
   try {
-    return cli::run(argc, argv);
+    const int status = cli::run(argc, argv);
+    if (std::fflush(stdout) == 0 && std::ferror(stdout) == 0) return status;
+    return cli::report("cannot write to standard output: " + std::generic_category().message(errno), cli::kFailure);
   } catch (const Error& error) {
     // Only a compiler's log needs more than one line.
     const int status = cli::report(error.code() == ErrorCode::kCompile ? error.what() : printable(error.what()),

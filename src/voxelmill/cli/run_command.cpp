@@ -10,6 +10,7 @@
 #include "voxelmill/core/text.hpp"
 #include "voxelmill/io/folder.hpp"
 #include "voxelmill/io/format.hpp"
+#include "voxelmill/jobs/fingerprint.hpp"
 #include "voxelmill/jobs/pipeline.hpp"
 #include "voxelmill/stream/evaluate.hpp"
 
@@ -31,11 +32,6 @@ struct Task {
   std::string output;
 };
 
-/// The file or folder that an output's name stands for.
-fs::path place_of(const std::string& output) {
-  return without_slash(names_frames(output) ? frames_folder(output) : output);
-}
-
 void print_plan(const Pipeline& pipeline, const Task& task, const CommonOptions& common) {
   const Execution execution = execution_of(common);
   const Job job(execution);
@@ -47,10 +43,10 @@ void print_plan(const Pipeline& pipeline, const Task& task, const CommonOptions&
   WriteOptions writing = pipeline.write_options();
   writing.overwrite = true;
   std::error_code ignored;
-  const bool reachable = fs::is_directory(place_of(task.output).parent_path() / ".", ignored);
+  const bool reachable = fs::is_directory(fs::path(place_of_output(task.output)).parent_path() / ".", ignored);
   const std::unique_ptr<Sink> sink = reachable ? create(task.output, stage->layout(), writing) : nullptr;
   const PumpPlan plan = plan_pump(*stage, sink.get(), execution);
-  const bool exists = fs::exists(place_of(task.output), ignored);
+  const bool exists = fs::exists(place_of_output(task.output), ignored);
   if (common.json) {
     Json result = layout_json(task.output, stage->layout());
     for (const auto& [step, layout] : rows) {
@@ -76,9 +72,23 @@ void print_plan(const Pipeline& pipeline, const Task& task, const CommonOptions&
              bytes_text(stage->layout().bytes()), exists ? "; it exists" : "");
 }
 
-void run_task(const Pipeline& pipeline, const Task& task, const CommonOptions& common) {
-  run_file_job(task.input, task.output, pipeline.write_options(), common,
-               [&](Context& context) { return pipeline.build(nullptr, context); });
+/// What is to be done for a task, given what lies in its output's place.
+enum class Work {
+  kMake,
+  kRedo,       ///< Replacing the output and its side files.
+  kRedoAlone,  ///< Replacing only the output, which had other side files.
+  kSkip,
+};
+
+void run_task(const Pipeline& pipeline, const Task& task, const Fingerprint& fingerprint, Work work,
+              const CommonOptions& common) {
+  WriteOptions writing = pipeline.write_options();
+  writing.fingerprint = fingerprint.text();
+  writing.overwrite = writing.overwrite || work != Work::kMake;
+  run_file_job(task.input, task.output, writing, common, [&](Context& context) {
+    context.overwrite = pipeline.writing.overwrite || work == Work::kRedo;
+    return pipeline.build(nullptr, context);
+  });
 }
 
 /// In a folder, each result keeps its input's format if that holds stacks, and is otherwise a TIFF.
@@ -90,7 +100,8 @@ std::string output_in(const std::string& folder, const std::string& input) {
   return fs::path(folder) / (bare_name(input) + ".tif");
 }
 
-std::vector<Task> batch_of(const std::vector<std::string>& inputs, const std::string& out, bool patterned) {
+std::vector<Task> batch_of(const Pipeline& pipeline, const std::vector<std::string>& inputs, const std::string& out,
+                           bool patterned) {
   require(patterned || !(has_known_ending(out) || without_slash(out).ends_with(".zarr")),
           "several inputs cannot all go to {}; give a folder, or a name such as 'results/{{name}}.tif'", out);
   std::map<fs::path, std::string> claimed;
@@ -100,44 +111,65 @@ std::vector<Task> batch_of(const std::vector<std::string>& inputs, const std::st
   std::vector<Task> tasks;
   for (const std::string& input : inputs) {
     const Task& task = tasks.emplace_back(Task{input, patterned ? with_name_of(input, out) : output_in(out, input)});
-    const auto [entry, fresh] =
-        claimed.emplace(fs::weakly_canonical(fs::absolute(place_of(task.output)), ignored), input);
-    require(fresh || entry->second == input,
-            "the result of {} would go to {}, which {} also uses; rename one, or run them apart", input, task.output,
-            entry->second);
+    const auto claim = [&](std::string_view what, const std::string& path, std::string_view cure) {
+      const auto [entry, fresh] = claimed.emplace(fs::weakly_canonical(fs::absolute(path), ignored), input);
+      require(fresh || entry->second == input, "{} of {} would go to {}, which {} also uses; {}, or run them apart",
+              what, input, path, entry->second, cure);
+    };
+    claim("the result", place_of_output(task.output), "rename one");
+    for (const std::string& path : pipeline.side_files(input)) claim("a side file", path, "put {name} in its name");
   }
   return tasks;
 }
 
-/// Outputs appear only when whole, so one that exists is finished.
-bool is_finished(const Task& task, const std::string& recipe) {
-  std::error_code ignored;
-  const fs::path output = place_of(task.output);
-  if (!fs::exists(output, ignored) || fs::is_empty(output, ignored) || fs::equivalent(output, task.input, ignored))
+/// An output appears only when it is whole, but it may have been cut since, as by a copy that failed.
+bool still_opens(const std::string& output) {
+  try {
+    return open(place_of_output(output)) != nullptr;
+  } catch (const Error&) {
     return false;
-  for (const std::string& source : {task.input, recipe}) {
-    if (fs::last_write_time(source, ignored) <= fs::last_write_time(output, ignored)) continue;
-    warn(fmt::format("{} is older than {}; pass --overwrite to make it again", task.output, source));
   }
-  return true;
 }
 
-void run_batch(const Pipeline& pipeline, const std::string& recipe, const std::vector<Task>& tasks, bool dry_run,
-               const CommonOptions& common) {
+/// Throws if the output's place holds something that this input did not make.
+Work work_for(const Pipeline& pipeline, const Task& task, const Fingerprint& wanted) {
+  std::error_code ignored;
+  const fs::path output = place_of_output(task.output);
+  if (pipeline.writing.overwrite || !fs::exists(output, ignored) || fs::is_empty(output, ignored) ||
+      fs::equivalent(output, task.input, ignored))
+    return Work::kMake;
+  const std::optional<Fingerprint> found = Fingerprint::in(task.output);
+  if (!found || found->input != wanted.input) {
+    fail(ErrorCode::kFile, "{} exists, but {}; pass --overwrite to replace it", task.output,
+         found ? "was made from another input" : "has no record of what it was made from");
+  }
+  if (found->side_files != wanted.side_files) return Work::kRedoAlone;
+  // A draft is what a run leaves that was killed between its renames.
+  const auto is_whole = [&](const std::string& path) { return fs::exists(path, ignored) && !has_draft(path); };
+  const bool is_finished = found->work == wanted.work &&
+                           std::ranges::all_of(pipeline.side_files(task.input), is_whole) && still_opens(task.output);
+  return is_finished ? Work::kSkip : Work::kRedo;
+}
+
+void run_batch(const Pipeline& pipeline, const std::vector<Task>& tasks, bool dry_run, const CommonOptions& common) {
   std::vector<std::string> failed;
   size_t skipped = 0;
   for (const Task& task : tasks) {
     if (stop_requested()) fail(ErrorCode::kCancelled, "stopped on request");
     try {
-      if (!pipeline.writing.overwrite && is_finished(task, recipe)) {
+      const Fingerprint fingerprint = Fingerprint::of(pipeline, task.input, task.output);
+      const Work work = work_for(pipeline, task, fingerprint);
+      if (work == Work::kSkip) {
         ++skipped;
         if (common.json) print_json({{"path", task.output}, {"input", task.input}, {"skipped", true}});
         if (!common.json && !common.quiet) fmt::print(stderr, "{}: finished before, skipped\n", printable(task.output));
         continue;
       }
       std::error_code ignored;
-      if (!dry_run) fs::create_directories(place_of(task.output).parent_path(), ignored);
-      (dry_run ? print_plan : run_task)(pipeline, task, common);
+      if (!dry_run) fs::create_directories(fs::path(place_of_output(task.output)).parent_path(), ignored);
+      if (work != Work::kMake && !common.json && !common.quiet)
+        fmt::print(stderr, "{}: out of date\n", printable(task.output));
+      dry_run ? print_plan(pipeline, task, common) : run_task(pipeline, task, fingerprint, work, common);
     } catch (const std::exception& error) {
       if (stop_requested()) throw;
       failed.push_back(task.input);
@@ -180,9 +212,11 @@ Command run_command() {
     std::error_code ignored;
     const bool patterned = out.find("{name}") != std::string::npos, dry_run = state->run.values.dry_run;
     const bool into_folder = !out.ends_with('/') && !out.ends_with(".zarr") && fs::is_directory(out, ignored);
-    if (words.size() == 3 && !patterned && !into_folder)
-      return (dry_run ? print_plan : run_task)(pipeline, {words[1], out}, common);
-    run_batch(pipeline, words[0], batch_of({words.begin() + 1, words.end() - 1}, out, patterned), dry_run, common);
+    if (words.size() == 3 && !patterned && !into_folder) {
+      if (dry_run) return print_plan(pipeline, {words[1], out}, common);
+      return run_task(pipeline, {words[1], out}, Fingerprint::of(pipeline, words[1], out), Work::kMake, common);
+    }
+    run_batch(pipeline, batch_of(pipeline, {words.begin() + 1, words.end() - 1}, out, patterned), dry_run, common);
   };
   const auto keep_in = [](Flags& flags) {
     return [&flags](const std::string& name, const std::string& text) { flags.emplace_back(name, text); };

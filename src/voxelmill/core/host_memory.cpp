@@ -1,5 +1,6 @@
 #include "voxelmill/core/host_memory.hpp"
 
+#include <pthread.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -45,6 +46,8 @@ int64_t host_memory_bytes() {
 Pool& host_pool() {
   static Pool* const pool =
       new Pool(allocate_block, release_block, std::min(host_memory_bytes() / 8, int64_t{8} << 30));
+  [[maybe_unused]] static const int kAtFork =
+      pthread_atfork([] { pool->mutex().lock(); }, [] { pool->mutex().unlock(); }, [] { pool->mutex().unlock(); });
   return *pool;
 }
 

@@ -26,6 +26,8 @@ class Pool {
   void set_limit(int64_t bytes);
   void release_idle();
   int64_t idle_bytes();
+  /// Held across a fork, so that the child finds the pool whole and free.
+  std::mutex& mutex() { return mutex_; }
 
  private:
   struct Block {

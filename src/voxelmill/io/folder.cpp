@@ -206,6 +206,14 @@ Stored open_folder(const std::string& path, const ReadOptions& options) {
   };
   Stored joined = joined_parts(paths, open_part, options.salvage);
   if (std::ssize(numbers) == joined.layout.shape[0]) joined.layout.frame_numbers = std::move(numbers);
+  joined.unread = [open_part, paths](const Layout& result) {
+    for (int64_t index = 0; index < std::ssize(paths); ++index) {
+      const Stored part = open_part(index, false);
+      if (const std::string rest = part.unread ? part.unread(result) : ""; !rest.empty())
+        return rest + " in " + name_in(paths[index]);
+    }
+    return std::string();
+  };
   return joined;
 }
 

@@ -82,7 +82,8 @@ void set_axes(Layout& layout, const std::string& letters) {
 }
 
 std::string provenance(const WriteOptions& options) {
-  std::string line = fmt::format("voxelmill {}{}", version(), options.history.empty() ? "" : ": ");
+  std::string line = fmt::format("voxelmill {}{}{}{}", version(), options.fingerprint.empty() ? "" : " ",
+                                 options.fingerprint, options.history.empty() ? "" : ": ");
   for (const unsigned char letter : trim(options.history)) {
     line +=
         letter >= ' ' && letter <= '~' ? std::string(1, static_cast<char>(letter)) : fmt::format("\\x{:02x}", letter);

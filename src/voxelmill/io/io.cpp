@@ -10,6 +10,7 @@
 #include "voxelmill/io/folder.hpp"
 #include "voxelmill/io/format.hpp"
 #include "voxelmill/io/header_fields.hpp"
+#include "voxelmill/io/in_place.hpp"
 #include "voxelmill/io/zarr/zarr.hpp"
 #include "voxelmill/stream/evaluate.hpp"
 
@@ -63,7 +64,7 @@ const Format* format_by_ending(const std::string& path) {
 void ReadOptions::describe(OptionList& list) {
   list.add("dataset", dataset, "Which array to read from a file that holds several");
   list.add("axes", axes, "What the axes mean, such as ZYX or YXS, where the file does not say or is wrong");
-  list.add("salvage", salvage, "Read the whole frames of a truncated file");
+  list.add("salvage", salvage, "Read the whole frames of a truncated or unfinished file");
 }
 
 void WriteOptions::describe(OptionList& list) {
@@ -74,11 +75,15 @@ void WriteOptions::describe(OptionList& list) {
 }
 
 Stored open_file(const std::string& path, const ReadOptions& options) {
-  InputPtr file = std::make_shared<InputFile>(path);
+  const auto on_disk = std::make_shared<const InputFile>(path);
+  InputPtr file = on_disk;
   if (is_gzip(*file)) file = gunzipped(file, options.salvage);
   const Format* format = format_by_content(*file);
   if (format == nullptr) refuse_content(*file);
-  return format->open(file, options);
+  Stored stored = watched(format->open(file, options), on_disk);
+  if (!stored.unread && !options.dataset.empty() && format->name != "PNG")
+    stored.unread = [name = options.dataset](const Layout&) { return "what dataset " + name + " leaves out"; };
+  return stored;
 }
 
 bool has_known_content(const std::string& path) {
@@ -128,6 +133,7 @@ std::unique_ptr<Sink> create_file(const std::string& path, const Layout& layout,
 }
 
 void write(const std::string& path, const StagePtr& stage, const WriteOptions& options, const Execution& execution) {
+  check_in_place(path, *stage, stage->layout());
   pump(stage, *create(path, stage->layout(), options), execution);
 }
 

@@ -25,6 +25,8 @@ struct WriteOptions {
   int quality = 95;
   /// How the data was made, for formats that can record it. Not an option: the command and recipes fill it in.
   std::string history;
+  /// Recorded beside the history, for a rerun to recognise the output by.
+  std::string fingerprint;
 
   void describe(OptionList& list);
 };
@@ -35,7 +37,7 @@ Image read(const std::string& path, const ReadOptions& options = {}, const Execu
 
 /// A sink in the format that the path's ending names. It writes beside the target, and renames on commit.
 std::unique_ptr<Sink> create(const std::string& path, const Layout& layout, const WriteOptions& options = {});
-/// Computes a stage into a file, tile by tile. The path may be the one that the stage reads.
+/// Computes a stage into a file, tile by tile. The path may be the one that the stage reads, unless that holds more.
 void write(const std::string& path, const StagePtr& stage, const WriteOptions& options = {},
            const Execution& execution = {});
 void write(const std::string& path, const Image& image, const WriteOptions& options = {},

@@ -14,6 +14,8 @@ namespace {
 struct Survey {
   Layout layout;
   Shape chunk;
+  std::vector<FileStamp> stamps;
+  Shape unwritten;
   std::exception_ptr failure;
 };
 
@@ -23,7 +25,7 @@ std::vector<Survey> survey(const std::vector<std::string>& names, const std::fun
   parallel_for(std::ssize(names), 1, [&](int64_t index, int64_t) {
     try {
       const Stored part = open(index, false);
-      parts[index] = {part.layout, part.chunk};
+      parts[index] = {part.layout, part.chunk, part.stamps, part.unwritten};
     } catch (const Error&) {
       parts[index].failure = std::current_exception();
     }
@@ -35,7 +37,7 @@ std::vector<Survey> survey(const std::vector<std::string>& names, const std::fun
   parts.resize(whole);
   try {
     const Stored part = open(whole, true);
-    parts.push_back({part.layout, part.chunk});
+    parts.push_back({part.layout, part.chunk, part.stamps, part.unwritten});
   } catch (const Error& error) {
     if (whole == 0 || error.code() == ErrorCode::kCancelled) throw;
     warn(fmt::format("{}; only the {} parts before it are read", error.what(), whole));
@@ -65,6 +67,8 @@ Stored joined_parts(const std::vector<std::string>& names, const std::function<S
   const Shape frame(layout.shape.begin() + 1, layout.shape.end());
   std::vector<int64_t> starts{0};
   std::vector<Shape> shapes;
+  std::vector<std::vector<FileStamp>> stamps;
+  Stored joined;
   for (const Survey& part : parts) {
     const Shape& shape = shapes.emplace_back(part.layout.shape);
     const bool several =
@@ -73,18 +77,22 @@ Stored joined_parts(const std::vector<std::string>& names, const std::function<S
       fail(ErrorCode::kFormat, "{} has another size or type than {}: {} {}, not {} {}", names[shapes.size() - 1],
            names[0], to_text(shape), name_of(part.layout.dtype), to_text(shapes[0]), name_of(layout.dtype));
     }
+    std::ranges::copy(stamps.emplace_back(part.stamps), std::back_inserter(joined.stamps));
+    for (const int64_t index : part.unwritten) {
+      if (several || index == part.unwritten[0]) joined.unwritten.push_back(starts.back() + (several ? index : 0));
+    }
     layout.shape[0] = starts.emplace_back(starts.back() + (several ? shape[0] : 1));
     check_shape(names[0], layout.shape, layout.dtype);
   }
 
-  const auto cache = std::make_shared<PartCache<Stored>>([=, dtype = layout.dtype](int64_t index) {
+  const auto cache = std::make_shared<PartCache<Stored>>([=](int64_t index) {
+    for (const FileStamp& stamp : stamps[index]) stamp.check();
     Stored part = open(index, salvage && index + 1 == std::ssize(shapes));
-    if (part.layout.shape != shapes[index] || part.layout.dtype != dtype) {
-      fail(ErrorCode::kFile, "{} was changed while it was being read", names[index]);
-    }
+    if (part.stamps != stamps[index] || part.layout.shape != shapes[index] || part.layout.dtype != layout.dtype)
+      refuse_changed(names[index]);
     return part;
   });
-  const auto read = [cache, starts](const Box& box, const Array& into) {
+  joined.read = [cache, starts](const Box& box, const Array& into) {
     const int64_t first = std::upper_bound(starts.begin(), starts.end(), box.start[0]) - starts.begin() - 1;
     const int64_t last = std::lower_bound(starts.begin(), starts.end(), box.end(0)) - starts.begin();
     parallel_for(last - first, 1, [&](int64_t offset, int64_t) {
@@ -101,7 +109,9 @@ Stored joined_parts(const std::vector<std::string>& names, const std::function<S
       part->read(inner, target.reshape(inner.size));
     });
   };
-  return {layout, read, chunk};
+  joined.layout = layout;
+  joined.chunk = chunk;
+  return joined;
 }
 
 bool naturally_before(std::string_view first, std::string_view second) {

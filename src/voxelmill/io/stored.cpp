@@ -1,12 +1,14 @@
 #include "voxelmill/io/stored.hpp"
 
 #include <algorithm>
+#include <set>
 
 #include "voxelmill/core/copy.hpp"
 #include "voxelmill/core/fail.hpp"
 #include "voxelmill/core/job.hpp"
 #include "voxelmill/core/parallel.hpp"
 #include "voxelmill/core/text.hpp"
+#include "voxelmill/io/bytes/file.hpp"
 
 namespace voxelmill {
 namespace {
@@ -19,6 +21,7 @@ class StoredSource : public Source {
 
   void read(const Box& box, const Array& into) const override { stored_.read(box, into); }
   Shape chunk() const override { return stored_.chunk; }
+  const Stored& stored() const { return stored_; }
 
  private:
   Stored stored_;
@@ -29,6 +32,39 @@ class StoredSource : public Source {
 StagePtr stage_of(Stored stored) {
   stored.layout.drop_what_does_not_fit();
   return std::make_shared<StoredSource>(std::move(stored));
+}
+
+std::vector<const Stored*> sources_of(const Stage& stage) {
+  std::vector<const Stored*> sources;
+  std::set<const Stage*> seen;
+  for (std::vector<const Stage*> waiting{&stage}; !waiting.empty();) {
+    const Stage* next = waiting.back();
+    waiting.pop_back();
+    if (next == nullptr || !seen.insert(next).second) continue;
+    if (const auto* source = dynamic_cast<const StoredSource*>(next)) sources.push_back(&source->stored());
+    for (const StagePtr& input : next->inputs()) waiting.push_back(input.get());
+    if (const std::optional<Scan>& scan = next->layout().scan)
+      waiting.insert(waiting.end(), {scan->flats.get(), scan->darks.get()});
+  }
+  return sources;
+}
+
+Stored checked_after_reads(Stored stored, const std::function<void()>& check) {
+  stored.read = [read = std::move(stored.read), check](const Box& box, const Array& into) {
+    try {
+      read(box, into);
+    } catch (const Error&) {
+      check();
+      throw;
+    }
+    check();
+  };
+  return stored;
+}
+
+Stored watched(Stored stored, const std::shared_ptr<const InputFile>& file) {
+  if (std::ranges::count(stored.stamps, file->stamp()) == 0) stored.stamps.push_back(file->stamp());
+  return checked_after_reads(std::move(stored), [file] { file->check_unchanged(); });
 }
 
 Stored permuted(Stored stored, const std::vector<int>& order) {

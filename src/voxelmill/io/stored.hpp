@@ -4,9 +4,12 @@
 #include <functional>
 #include <vector>
 
+#include "voxelmill/io/bytes/stamp.hpp"
 #include "voxelmill/stream/stage.hpp"
 
 namespace voxelmill {
+
+class InputFile;
 
 /// An image in storage.
 struct Stored {
@@ -17,9 +20,22 @@ struct Stored {
   Shape chunk;
   /// Every file that holds a part, if there are several.
   std::vector<std::string> files;
+  /// Every file that it depends on, as that was on opening; for Zarr, only the array's description.
+  std::vector<FileStamp> stamps;
+  /// The positions along the first axis that lack a chunk, in order. See unwritten.hpp.
+  Shape unwritten;
+  /// Optional: names something in its files that is not read, nor kept in `result`; or gives "".
+  std::function<std::string(const Layout& result)> unread;
 };
 
 StagePtr stage_of(Stored stored);
+/// The images in storage that a stage and its flats and darks are computed from. They live as long as it does.
+std::vector<const Stored*> sources_of(const Stage& stage);
+
+/// Calls `check` after every read, also after one that failed, which a change would explain.
+Stored checked_after_reads(Stored stored, const std::function<void()>& check);
+/// Adds the file's stamp, and makes reads throw once the file has been written to.
+Stored watched(Stored stored, const std::shared_ptr<const InputFile>& file);
 
 /// Axis i of the result is axis order[i] of the input.
 Stored permuted(Stored stored, const std::vector<int>& order);

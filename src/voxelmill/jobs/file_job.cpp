@@ -25,12 +25,11 @@ class HeldBack : public Sink {
 Report write_outcome(const std::string& path, const Outcome& outcome, Context& context, const WriteOptions& options,
                      const Execution& execution) {
   const Job job(execution);
+  context.check_output(path, outcome);
   const std::unique_ptr<Sink> sink = create(path, outcome.stage->layout(), options);
   HeldBack tiles(*sink);
   pump(outcome.stage, tiles, execution);
-  Report report = context.conclude(outcome);
-  sink->commit();
-  return report;
+  return context.conclude(outcome, [&] { sink->commit(); });
 }
 
 }  // namespace voxelmill

@@ -5,7 +5,7 @@
 
 namespace voxelmill {
 
-/// Computes an outcome into a file. The report is made, and the side files are committed, before the output appears.
+/// Computes an outcome into a file. Neither it nor a side file appears until all are whole.
 Report write_outcome(const std::string& path, const Outcome& outcome, Context& context, const WriteOptions& options,
                      const Execution& execution);
 

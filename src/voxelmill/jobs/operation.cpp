@@ -7,6 +7,7 @@
 #include "voxelmill/core/job.hpp"
 #include "voxelmill/core/text.hpp"
 #include "voxelmill/io/bytes/file.hpp"
+#include "voxelmill/io/in_place.hpp"
 #include "voxelmill/io/io.hpp"
 #include "voxelmill/jobs/recon/scan_geometry.hpp"
 #include "voxelmill/stream/evaluate.hpp"
@@ -26,8 +27,17 @@ void Context::write_side_file(const std::string& path, std::string_view content)
   side_files.at(path)->write(0, content);
 }
 
-Report Context::conclude(const Outcome& outcome) {
+void Context::check_output(const std::string& path, const Outcome& outcome) const {
+  check_in_place(path, *outcome.stage, outcome.stage->layout());
+  for (const StagePtr& input : inputs) {
+    if (&input->origin() != &outcome.stage->origin()) check_in_place(path, *input, outcome.stage->layout());
+  }
+}
+
+Report Context::conclude(const Outcome& outcome, const std::function<void()>& commit_output) {
   Report report = outcome.report ? outcome.report() : Report();
+  for (const auto& [path, file] : side_files) file->flush();
+  if (commit_output) commit_output();
   for (const auto& [path, file] : std::exchange(side_files, {})) file->commit();
   if (Job* job = Job::current()) report.warnings = job->warnings();
   return report;
@@ -70,6 +80,7 @@ Outcome Operation::build(StagePtr input, Context& context) {
     require(!context.side_files.contains(path), "{} is {}, which another option writes too", option.name, path);
     context.side_files[path] = std::make_shared<PendingFile>(path, context.overwrite);
   }
+  context.inputs.push_back(input);
   return make(std::move(input), context);
 }
 

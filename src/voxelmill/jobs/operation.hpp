@@ -22,12 +22,16 @@ struct Context {
   std::map<std::string, std::shared_ptr<PendingFile>> side_files;
   /// Those of a Pipeline, which its stages refer to.
   std::vector<std::shared_ptr<Operation>> operations;
+  /// What the operations were built on. A result that is computed at once does not refer to it.
+  std::vector<StagePtr> inputs;
 
   /// `path` is the value of an option of the kind kOutputPath.
   void write_side_file(const std::string& path, std::string_view content) const;
   /// Call it once the outcome's stage has been computed. Commits the side files, and gives the report with the job's
-  /// warnings.
-  Report conclude(const Outcome& outcome);
+  /// warnings. `commit_output` is called when the side files are on the disk, and only their renames are left.
+  Report conclude(const Outcome& outcome, const std::function<void()>& commit_output = {});
+  /// Throws if an output of this path would replace an input that holds more than is read.
+  void check_output(const std::string& path, const Outcome& outcome) const;
 };
 
 /// An operation with its options, which start at their defaults.

@@ -8,6 +8,7 @@
 #include "voxelmill/core/job.hpp"
 #include "voxelmill/core/text.hpp"
 #include "voxelmill/io/bytes/file.hpp"
+#include "voxelmill/io/bytes/limits.hpp"
 #include "voxelmill/io/text/recipe.hpp"
 #include "voxelmill/io/text/text_file.hpp"
 #include "voxelmill/jobs/file_job.hpp"
@@ -113,14 +114,19 @@ Pipeline& Pipeline::then(std::string_view operation, Settings settings) {
   bool whole = true;
   for (const auto& [name, value] : settings) whole &= set_early(*trial, name, value);
   if (whole) trial->options().check();
-  links_.push_back({std::string(operation), std::move(settings)});
+  append({std::string(operation), std::move(settings)});
   return *this;
 }
 
 Pipeline& Pipeline::then(std::string name, Build function) {
   require(function != nullptr, "the step {} has no function", name);
-  links_.push_back({std::move(name), {}, std::move(function)});
+  append({std::move(name), {}, std::move(function)});
   return *this;
+}
+
+void Pipeline::append(Link link) {
+  require(links_.size() < kMostSteps, "a pipeline may have at most {} steps", kMostSteps);
+  links_.push_back(std::move(link));
 }
 
 Value Pipeline::resolved(const Link& link, const Option& option, const Value& value, const std::string& input) {
@@ -185,16 +191,32 @@ WriteOptions Pipeline::write_options() const {
   return options;
 }
 
-std::vector<std::string> Pipeline::files(const std::string& input) const {
-  std::vector<std::string> paths;
+void Pipeline::for_each_setting(const std::string& input,
+                                const std::function<void(const Option&, const Value&)>& visit) const {
   for (const Link& link : links_) {
     if (link.function) continue;
     const std::unique_ptr<Operation> operation = find_operation(link.name).make();
     for (const auto& [name, value] : link.settings) {
       const Option& option = operation->options().find(name);
-      std::ranges::copy(files_read_for(option, resolved(link, option, value, input)), std::back_inserter(paths));
+      visit(option, resolved(link, option, value, input));
     }
   }
+}
+
+std::vector<std::string> Pipeline::files(const std::string& input) const {
+  std::vector<std::string> paths;
+  for_each_setting(input, [&](const Option& option, const Value& value) {
+    std::ranges::copy(files_read_for(option, value), std::back_inserter(paths));
+  });
+  return paths;
+}
+
+std::vector<std::string> Pipeline::side_files(const std::string& input) const {
+  std::vector<std::string> paths;
+  for_each_setting(input, [&](const Option& option, const Value& value) {
+    const auto* path = std::get_if<std::string>(&value);
+    if (option.kind == OptionKind::kOutputPath && path != nullptr && !path->empty()) paths.push_back(*path);
+  });
   return paths;
 }
 

@@ -35,6 +35,8 @@ class Pipeline {
   WriteOptions write_options() const;
   /// Every file that the steps read for the input of this path, apart from that input.
   std::vector<std::string> files(const std::string& input) const;
+  /// Every file that they write on the side.
+  std::vector<std::string> side_files(const std::string& input) const;
 
   ReadOptions reading;
   WriteOptions writing;
@@ -50,6 +52,10 @@ class Pipeline {
 
   /// A setting as the operation gets it: with the input's name filled in, and its file looked up.
   static Value resolved(const Link& link, const Option& option, const Value& value, const std::string& input);
+
+  /// Calls `visit` for each setting of each step, resolved for an input.
+  void for_each_setting(const std::string& input, const std::function<void(const Option&, const Value&)>& visit) const;
+  void append(Link link);
 
   std::vector<Link> links_;
 };

@@ -123,3 +123,13 @@ def test_results_may_not_collide():
     tifffile.imwrite("in.tif", STACK[0])
     assert "also uses" in command("run", "r.toml", "in.npy", "in.tif", "{name}.tif", "--overwrite", status=2).stderr
     assert "cannot all go" in command("run", "r.toml", "in.npy", "in.tif", "a.tif", status=2).stderr
+
+
+def test_the_limit_on_steps(folder):
+    (folder / "r.toml").write_text('[[step]]\nop = "invert"\n' * 256)
+    command("run", "r.toml", "in.npy", "out.npy")
+    np.testing.assert_array_equal(np.load("out.npy"), STACK)
+    with pytest.raises(vm.ArgumentError, match="at most 256 steps"):
+        vm.Pipeline.load("r.toml").then("invert")
+    (folder / "r.toml").write_text('[[step]]\nop = "invert"\n' * 50_000)
+    assert "the limit is 256" in command("run", "r.toml", "in.npy", "long.npy", status=2).stderr

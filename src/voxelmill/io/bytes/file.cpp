@@ -9,7 +9,9 @@
 #include <cstdio>
 #include <filesystem>
 
+#include "voxelmill/core/box.hpp"
 #include "voxelmill/core/fail.hpp"
+#include "voxelmill/core/parallel.hpp"
 #include "voxelmill/core/text.hpp"
 #include "voxelmill/io/bytes/ram_pages.hpp"
 
@@ -17,10 +19,6 @@ namespace voxelmill {
 namespace {
 
 namespace fs = std::filesystem;
-
-[[noreturn]] void fail_with_errno(std::string_view action, const std::string& path) {
-  fail(ErrorCode::kFile, "cannot {} {}: {}", action, path, std::generic_category().message(errno));
-}
 
 void write_all(int descriptor, int64_t offset, const char* from, int64_t bytes, const std::string& path) {
   for (int64_t done = 0; done < bytes;) {
@@ -30,25 +28,33 @@ void write_all(int descriptor, int64_t offset, const char* from, int64_t bytes, 
   }
 }
 
-fs::path folder_of(const fs::path& path) { return path.has_parent_path() ? path.parent_path() : "."; }
-
-std::string hidden_beside(const fs::path& target, int slot, std::string_view ending) {
-  return folder_of(target) / fmt::format(".{}.{}.{}", target.filename().string().substr(0, 200), slot, ending);
+/// Starts the disk on the whole pages of a stretch, so that it works while we do.
+void start_write_back(int descriptor, int64_t offset, int64_t bytes) {
+  constexpr int64_t kPage = 4096, kWorthIt = 64 << 10;
+  const int64_t first = round_up(offset, kPage), end = (offset + bytes) / kPage * kPage;
+  if (bytes >= kWorthIt) sync_file_range(descriptor, first, end - first, SYNC_FILE_RANGE_WRITE);
 }
 
-bool same_file(int descriptor, const std::string& path) {
-  struct stat held {};
-  struct stat named {};
-  return fstat(descriptor, &held) == 0 && lstat(path.c_str(), &named) == 0 && held.st_ino == named.st_ino &&
-         held.st_dev == named.st_dev;
+/// Some file systems cannot flush, or cannot flush a folder.
+bool has_flushed(int descriptor) { return fsync(descriptor) == 0 || errno == EINVAL || errno == ENOTSUP; }
+
+/// Flushes a file, or a folder's list of names. `output` appears in errors.
+void flush_path(const std::string& path, const std::string& output) {
+  const int descriptor = ::open(path.c_str(), O_RDONLY | O_CLOEXEC);
+  // A drop box can be written, but not opened.
+  if (descriptor < 0 && errno == EACCES) return;
+  const bool flushed = descriptor >= 0 && has_flushed(descriptor);
+  const int cause = errno;
+  if (descriptor >= 0) close(descriptor);
+  errno = cause;
+  if (!flushed) fail_with_errno("write", output);
 }
 
-void remove_if_abandoned(const std::string& draft) {
-  const int descriptor = ::open(draft.c_str(), O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
-  if (descriptor < 0) return;
-  std::error_code ignored;
-  if (flock(descriptor, LOCK_EX | LOCK_NB) == 0 && same_file(descriptor, draft)) fs::remove_all(draft, ignored);
-  close(descriptor);
+void flush_tree(const std::string& folder, const std::string& output) {
+  std::vector<std::string> paths{folder};
+  for (const fs::directory_entry& entry : fs::recursive_directory_iterator(folder)) paths.push_back(entry.path());
+  // The threads only wait, and a disk serves many flushes as one.
+  run_lanes(16, std::ssize(paths), [&](int, int64_t index) { flush_path(paths[index], output); });
 }
 
 void check_room(const std::string& path, int64_t bytes) {
@@ -92,9 +98,9 @@ const std::string& writable_folder(const std::string& path, bool overwrite,
 
 /// The folder itself, if `path` ends in a dot or is a link to one.
 std::string true_folder(const std::string& path) {
-  const fs::path plain = without_slash(path);
+  const fs::path plain = without_links(without_slash(path));
   std::error_code failed;
-  if (plain.filename() != "." && plain.filename() != ".." && !fs::is_symlink(plain, failed)) return plain;
+  if (plain.filename() != "." && plain.filename() != "..") return plain;
   const fs::path resolved = fs::canonical(plain, failed);
   return failed ? plain : resolved;
 }
@@ -130,9 +136,10 @@ InputFile::InputFile(std::string path) : Input(std::move(path)) {
   const std::string& name = this->path();
   if (stat(name.c_str(), &status) != 0) fail_with_errno("read", name);
   if (!S_ISREG(status.st_mode)) fail(ErrorCode::kFile, "cannot read {}: it is not a plain file", name);
-  size_ = status.st_size;
   descriptor_ = ::open(name.c_str(), O_RDONLY | O_CLOEXEC);
   if (descriptor_ < 0) fail_with_errno("read", name);
+  stamp_ = FileStamp::of(name, descriptor_);
+  size_ = stamp_.size;
 }
 
 InputFile::~InputFile() { close(descriptor_); }
@@ -146,31 +153,18 @@ void InputFile::fill(int64_t offset, char* into, int64_t bytes) const {
   }
 }
 
-Draft::Draft(const std::string& target, bool folder) {
-  for (int slot = 0; descriptor_ < 0; ++slot) {
-    path_ = hidden_beside(target, slot, "part");
-    remove_if_abandoned(path_);
-    if (!folder) {
-      descriptor_ = ::open(path_.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-    } else if (mkdir(path_.c_str(), 0777) == 0) {
-      descriptor_ = ::open(path_.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    }
-    if (descriptor_ < 0 && errno != EEXIST) fail_with_errno("write", target);
-  }
-  // Where locks do not work, nobody can take one, so nobody takes the draft for abandoned.
-  flock(descriptor_, LOCK_EX | LOCK_NB);
+void InputFile::check_unchanged() const {
+  if (FileStamp::of(path(), descriptor_) != stamp_) refuse_changed(path());
 }
 
-Draft::~Draft() {
-  std::error_code ignored;
-  if (intact()) fs::remove_all(path_, ignored);
-  close(descriptor_);
+bool InputFile::is_locked() const {
+  if (flock(descriptor_, LOCK_SH | LOCK_NB) != 0) return errno == EWOULDBLOCK;
+  flock(descriptor_, LOCK_UN);
+  return false;
 }
 
-bool Draft::intact() const { return same_file(descriptor_, path_); }
-
-PendingFile::PendingFile(std::string path, bool overwrite, int64_t expected_bytes)
-    : path_(std::move(path)), overwrite_(overwrite), draft_(writable_file(path_, overwrite), false) {
+PendingFile::PendingFile(const std::string& path, bool overwrite, int64_t expected_bytes)
+    : path_(without_links(path)), overwrite_(overwrite), draft_(writable_file(path_, overwrite), false) {
   check_room(path_, expected_bytes);
 }
 
@@ -184,17 +178,25 @@ void PendingFile::write(int64_t offset, const void* from, int64_t bytes) const {
     if (!ram_ || !ram_->store(at, piece, length)) write_all(draft_.descriptor(), at, piece, length, path_);
     done += length;
   }
+  if (!ram_) start_write_back(draft_.descriptor(), offset, bytes);
 }
 
-void PendingFile::commit() {
+void PendingFile::start_flush() const { sync_file_range(draft_.descriptor(), 0, 0, SYNC_FILE_RANGE_WRITE); }
+
+void PendingFile::flush() {
   ram_.reset();
   // A network file system reports a failed write only when a descriptor is closed.
   if (close(dup(draft_.descriptor())) != 0) fail_with_errno("write", path_);
   check_intact(draft_, path_);
-  struct stat earlier {};
-  if (stat(writable_file(path_, overwrite_).c_str(), &earlier) == 0)
-    fchmod(draft_.descriptor(), earlier.st_mode & 0777);
+  copy_permissions(path_, draft_.path());
+  if (!draft_.is_nested() && !has_flushed(draft_.descriptor())) fail_with_errno("write", path_);
+  writable_file(path_, overwrite_);
+}
+
+void PendingFile::commit() {
+  flush();
   if (rename(draft_.path().c_str(), path_.c_str()) != 0) fail_with_errno("write", path_);
+  if (!draft_.is_nested()) flush_path(folder_of(path_), path_);
 }
 
 PendingFolder::PendingFolder(const std::string& path, bool overwrite, FindStranger find_stranger,
@@ -226,6 +228,7 @@ void PendingFolder::write(const std::string& name, std::string_view content) con
     close(descriptor);
     throw;
   }
+  start_write_back(descriptor, 0, std::ssize(content));
   if (close(descriptor) != 0) fail_with_errno("write", path_);
 }
 
@@ -236,11 +239,15 @@ void PendingFolder::commit() {
 
 void PendingFolder::commit_from(const std::string& folder) const {
   const char* draft = folder.c_str();
-  if (rename(draft, path_.c_str()) == 0) return;
+  copy_permissions(path_, folder);
+  flush_tree(folder, path_);
+  const auto flush_names = [&] { flush_path(folder_of(path_), path_); };
+  if (rename(draft, path_.c_str()) == 0) return flush_names();
   if (errno != ENOTEMPTY && errno != EEXIST) fail_with_errno("write", path_);
   writable_folder(path_, overwrite_, find_stranger_);
   std::error_code ignored;
   if (renameat2(AT_FDCWD, draft, AT_FDCWD, path_.c_str(), RENAME_EXCHANGE) == 0) {
+    flush_names();
     fs::remove_all(draft, ignored);
     return;
   }
@@ -254,6 +261,7 @@ void PendingFolder::commit_from(const std::string& folder) const {
     errno = cause;
     fail_with_errno("write", path_);
   }
+  flush_names();
   fs::remove_all(aside, ignored);
 }
 

@@ -6,6 +6,9 @@
 #include <string>
 #include <string_view>
 
+#include "voxelmill/io/bytes/draft.hpp"
+#include "voxelmill/io/bytes/stamp.hpp"
+
 namespace voxelmill {
 
 class RamPages;
@@ -46,37 +49,26 @@ class InputFile final : public Input {
   explicit InputFile(std::string path);
   ~InputFile() override;
 
+  /// As it was when it was opened.
+  const FileStamp& stamp() const { return stamp_; }
+  /// Throws if it has been written to since. Call it after reading.
+  void check_unchanged() const;
+  /// Whether a writer holds the lock that HDF5 takes.
+  bool is_locked() const;
+
  private:
   void fill(int64_t offset, char* into, int64_t bytes) const override;
 
   int descriptor_ = -1;
+  FileStamp stamp_;
 };
 
-/// A hidden file or folder beside a target. It is locked while in use, so the next writer of the same target can tell
-/// one that a killed process left, and removes it.
-class Draft {
- public:
-  Draft(const std::string& target, bool folder);
-  ~Draft();
-  Draft(const Draft&) = delete;
-  Draft& operator=(const Draft&) = delete;
-
-  const std::string& path() const { return path_; }
-  int descriptor() const { return descriptor_; }
-  /// Whether the name still stands for what this object made.
-  bool intact() const;
-
- private:
-  std::string path_;
-  int descriptor_ = -1;
-};
-
-/// An output that is written beside its target, by offset and from any thread, and renamed when whole.
-/// Destroyed before commit(), it leaves nothing.
+/// An output that is written beside its target, by offset and from any thread, and renamed when it is whole
+/// and on the disk. Destroyed before commit(), it leaves nothing. What it replaces keeps its permissions and links.
 class PendingFile {
  public:
   /// Refuses an existing target unless `overwrite` is set, and a disk with less room than `expected_bytes`.
-  PendingFile(std::string path, bool overwrite, int64_t expected_bytes = 0);
+  PendingFile(const std::string& path, bool overwrite, int64_t expected_bytes = 0);
 
   const std::string& path() const { return path_; }
   /// For a library that must open the file itself.
@@ -85,10 +77,14 @@ class PendingFile {
   void will_reach(int64_t bytes);
   void write(int64_t offset, const void* from, int64_t bytes) const;
   void write(int64_t offset, std::string_view text) const { write(offset, text.data(), std::ssize(text)); }
+  /// Starts the disk on what a library has written. `write` does that by itself.
+  void start_flush() const;
+  /// All of commit() but the rename.
+  void flush();
   void commit();
 
  private:
-  std::string path_;
+  std::string path_;  ///< With links followed.
   bool overwrite_;
   Draft draft_;
   std::shared_ptr<RamPages> ram_;

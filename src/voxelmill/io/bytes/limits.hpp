@@ -16,6 +16,10 @@ constexpr int64_t kLargestImage = int64_t{1} << 56;
 constexpr int64_t kLargestChunk = int64_t{1} << 33;
 /// Of a header, a description or a text file, in bytes.
 constexpr int64_t kLargestText = int64_t{1} << 28;
+/// Of a table of numbers, such as a list of angles.
+constexpr int64_t kLargestTable = int64_t{1} << 23, kMostTableLines = 500'000;
+/// Of a recipe or a pipeline. Each step is a few calls deeper on the stack.
+constexpr size_t kMostSteps = 256;
 /// Of JSON, of groups and links, and of codecs within codecs.
 constexpr int kDeepestNesting = 32;
 

@@ -109,21 +109,46 @@ Array read_chunk(const Dataset& dataset, const Box& chunk) {
   return repeated(element, chunk.size);
 }
 
-/// A scan that was cut short leaves a dataset of the planned size.
-void warn_of_holes(const Dataset& dataset, const Layout& layout, const Shape& chunk) {
+/// A scan that was cut short leaves a dataset of the planned size. `chunk` is empty for one that has no chunks.
+Shape unwritten_frames(const Dataset& dataset, const Layout& layout, const Shape& chunk) {
+  constexpr int64_t kMostFrames = 1 << 24;
   hsize_t written = H5Dget_storage_size(dataset.id) > 0 ? 1 : 0;
   if (!chunk.empty() && written > 0 && H5Dget_num_chunks(dataset.id, Id(H5Dget_space(dataset.id)), &written) < 0)
-    return;
-  const int64_t all = chunk.empty() ? 1 : TileGrid(layout.shape, chunk).count();
-  if (layout.bytes() == 0 || written >= static_cast<hsize_t>(all)) return;
-  warn(fmt::format("only {} of the {} chunks of {} were written; the rest hold its fill value", written, all,
-                   dataset.what));
+    return {};
+  const TileGrid grid(layout.shape, chunk.empty() ? layout.shape : chunk);
+  if (layout.bytes() == 0 || written >= static_cast<hsize_t>(grid.count())) return {};
+  if (layout.ndim() == 0 || layout.shape[0] > kMostFrames) {
+    warn(fmt::format("some chunks of {} were never written, and hold its fill value", dataset.what));
+    return {};
+  }
+  if (written == 0) return index_range(0, layout.shape[0]);
+  const auto is_written = [&](int64_t index) {
+    hsize_t bytes = 0;
+    return H5Dget_chunk_storage_size(dataset.id, sizes(grid[index].start).data(), &bytes) >= 0 && bytes > 0;
+  };
+  Shape frames;
+  const int64_t across = grid.count() / ceil_div(layout.shape[0], chunk[0]);
+  for (int64_t first = 0; first < grid.count(); first += across) {
+    int64_t found = 0;
+    while (found < across && is_written(first + found)) ++found;
+    if (found < across)
+      std::ranges::copy(index_range(grid[first].start[0], grid[first].size[0]), std::back_inserter(frames));
+  }
+  return frames;
 }
 
-}  // namespace
+void check_closed(const Id& id, const InputFile& file, bool salvage) {
+  unsigned intent = 0;
+  H5Fget_intent(Id(H5Iget_file_id(id)), &intent);
+  if (!file.is_locked() && (intent & H5F_ACC_SWMR_READ) == 0) return;
+  const std::string finding = file.path() + " is still being written, or its writer did not close it";
+  if (!salvage)
+    fail(ErrorCode::kFile, "{}; wait for that, or pass --salvage (salvage=True) to read it as it is", finding);
+  warn(finding);
+}
 
-Stored open_dataset(const Id& id, const std::string& what, int depth) {
-  const Lock lock;
+Stored dataset_in(const std::shared_ptr<const InputFile>& file, const Id& id, const std::string& what, bool salvage,
+                  int depth) {
   const Id type(H5Dget_type(id)), creation(H5Dget_create_plist(id));
   const std::optional<DType> dtype = dtype_of(type);
   if (!dtype) fail(ErrorCode::kFormat, "{} does not hold plain numbers", what);
@@ -141,20 +166,19 @@ Stored open_dataset(const Id& id, const std::string& what, int depth) {
   Stored stored{layout, [dataset](const Box& box, const Array& into) { read_by_library(*dataset, box, into); }};
 
   const H5D_layout_t storage = H5Pget_layout(creation);
-  if (storage == H5D_VIRTUAL) return open_virtual(id, layout, what, depth).value_or(stored);
+  if (storage == H5D_VIRTUAL) return open_virtual(id, stored, what, salvage, depth);
   if (storage == H5D_CONTIGUOUS && H5Pget_external_count(creation) == 0) {
-    warn_of_holes(*dataset, layout, {});
+    if (layout.bytes() > 0) stored.unwritten = unwritten_frames(*dataset, layout, {});
     const haddr_t offset = H5Dget_offset(id);
     if (!as_in_memory || offset == HADDR_UNDEF || H5Dget_storage_size(id) == 0) return stored;
-    return raw_source(std::make_shared<InputFile>(file_of(id)), static_cast<int64_t>(offset), layout,
-                      dataset->big_endian, false);
+    return raw_source(file, static_cast<int64_t>(offset), layout, dataset->big_endian, false);
   }
   if (storage != H5D_CHUNKED) return stored;
   std::vector<hsize_t> lengths(layout.ndim());
   H5Pget_chunk(creation, layout.ndim(), lengths.data());
   const Shape chunk(lengths.begin(), lengths.end());
   check_chunk(what, chunk, layout.dtype);
-  warn_of_holes(*dataset, layout, chunk);
+  stored.unwritten = unwritten_frames(*dataset, layout, chunk);
   unsigned raw_edges = 0;
   H5Pget_chunk_opts(creation, &raw_edges);
   stored.chunk = chunk;
@@ -164,6 +188,15 @@ Stored open_dataset(const Id& id, const std::string& what, int depth) {
     };
   }
   return stored;
+}
+
+}  // namespace
+
+Stored open_dataset(const Id& id, const std::string& what, bool salvage, int depth) {
+  const Lock lock;
+  const auto file = std::make_shared<const InputFile>(file_of(id));
+  check_closed(id, *file, salvage);
+  return watched(dataset_in(file, id, what, salvage, depth), file);
 }
 
 }  // namespace voxelmill::hdf5

@@ -14,6 +14,7 @@
 #include "voxelmill/io/metadata_json.hpp"
 #include "voxelmill/io/parts.hpp"
 #include "voxelmill/io/scan/scan_file.hpp"
+#include "voxelmill/io/unwritten.hpp"
 #include "voxelmill/stream/cast.hpp"
 #include "voxelmill/stream/evaluate.hpp"
 
@@ -61,9 +62,10 @@ std::vector<std::string> strings_of(const Id& holder) {
 }
 
 /// The flats or darks that we wrote beside a scan, or null.
-StagePtr own_references(const Hdf5File& file, const std::string& name, const Layout& views) {
+StagePtr own_references(const Hdf5File& file, const std::string& name, const Layout& views, bool salvage) {
   if (std::ssize(file.shape(name).value_or(Shape())) != views.ndim()) return nullptr;
-  Stored frames = hdf5::open_dataset(hdf5::find(hdf5::open_file(file.path()), name), name + " in " + file.path());
+  Stored frames =
+      hdf5::open_dataset(hdf5::find(hdf5::open_file(file.path()), name), name + " in " + file.path(), salvage);
   frames.layout.axes = views.axes;
   return stage_of(std::move(frames));
 }
@@ -74,7 +76,7 @@ struct Hdf5File::Root {
   Id id;
 };
 
-Hdf5File::Hdf5File(std::string path) : path_(std::move(path)) {
+Hdf5File::Hdf5File(std::string path, bool salvage) : path_(std::move(path)), salvage_(salvage) {
   if (!is_hdf5("", InputFile(path_)))
     fail(ErrorCode::kFormat, "{} is not an HDF5 file; if it is gzipped, unpack it", path_);
   const Lock lock;
@@ -169,10 +171,10 @@ Stored Hdf5File::stored(const std::string& name, bool salvage) const {
   const std::vector<std::string> parts = find_stack(*this, name);
   std::vector<std::string> names;
   for (const std::string& part : parts) names.push_back(fmt::format("{} in {}", part, path_));
-  const auto open_part = [file = *this, parts, names](int64_t index, bool) {
+  const auto open_part = [file = *this, parts, names, salvage](int64_t index, bool) {
     const Lock lock;
     const Id id = hdf5::find(file.root_->id, parts[index]);
-    Stored stored = hdf5::open_dataset(id, names[index]);
+    Stored stored = hdf5::open_dataset(id, names[index], salvage);
     Layout& layout = stored.layout;
     std::string letters;
     for (const std::string& label : strings_of(attribute_of(id, "DIMENSION_LABELS"))) {
@@ -191,17 +193,30 @@ Stored Hdf5File::stored(const std::string& name, bool salvage) const {
     const std::string note = file.text_attribute(parts[index], "voxelmill_metadata");
     read_metadata_note(note, file.path(), layout);
     if (layout.scan) {
-      layout.scan->flats = own_references(file, "/scan/flats", layout);
-      layout.scan->darks = own_references(file, "/scan/darks", layout);
+      layout.scan->flats = own_references(file, "/scan/flats", layout, salvage);
+      layout.scan->darks = own_references(file, "/scan/darks", layout, salvage);
     }
     return stored;
   };
-  return parts.size() == 1 ? open_part(0, false) : joined_parts(names, open_part, salvage);
+  Stored stack = parts.size() == 1 ? open_part(0, false) : joined_parts(names, open_part, salvage);
+  stack.unread = [file = *this, parts](const Layout& result) {
+    std::vector<std::string> kept = parts;
+    if (result.scan && result.scan->flats) kept.emplace_back("/scan/flats");
+    if (result.scan && result.scan->darks) kept.emplace_back("/scan/darks");
+    return dataset_beside(file, kept);
+  };
+  return stack;
+}
+
+StagePtr Hdf5File::open(const std::string& name) const {
+  return stage_of(settle_unwritten(stored(name, salvage_), name + " in " + path_, false));
 }
 
 Format hdf5_format() {
   const auto open = [](const InputPtr& file, const ReadOptions& options) {
-    return open_with_scan(Hdf5File(file->path()), options.dataset.empty() ? "/" : options.dataset, options.salvage);
+    const Hdf5File whole(file->path(), options.salvage);
+    return settle_unwritten(open_with_scan(whole, options.dataset.empty() ? "/" : options.dataset, options.salvage),
+                            file->path(), options.salvage);
   };
   return {"HDF5", {".h5", ".hdf5", ".hdf", ".nxs", ".nx"}, is_hdf5, open, hdf5::create};
 }

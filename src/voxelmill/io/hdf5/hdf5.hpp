@@ -11,7 +11,8 @@ namespace voxelmill {
 /// missing is an error. Safe on any thread.
 class Hdf5File {
  public:
-  explicit Hdf5File(std::string path);
+  /// With `salvage`, datasets can be read while a writer holds the file.
+  explicit Hdf5File(std::string path, bool salvage = false);
   /// Whether `path` is a plain file with HDF5's signature.
   static bool recognises(const std::string& path);
 
@@ -36,12 +37,14 @@ class Hdf5File {
 
   /// A dataset; or the stack in a group: its default signal, Data Exchange's or NXtomo's projections, a detector's
   /// numbered links, or else the only image-like dataset. The stage does not need this object.
-  StagePtr open(const std::string& name = "/") const { return stage_of(stored(name, false)); }
+  StagePtr open(const std::string& name = "/") const;
+  /// The same, with the frames that were never written still to be settled.
   Stored stored(const std::string& name, bool salvage) const;
 
  private:
   struct Root;
   std::string path_;
+  bool salvage_;
   std::shared_ptr<const Root> root_;
 };
 

@@ -83,11 +83,14 @@ def test_damage_is_found(path, name):
         vm.read(path)
 
 
-def test_unwritten_chunks_are_announced(path):
+def test_a_sparse_image_is_announced_and_one_cut_short_is_refused(path):
     with h5py.File(path, "w") as file:
-        file.create_dataset("x", STACK.shape, "u2", chunks=(1, 37, 53), compression="lzf", fillvalue=7)[:4] = STACK[:4]
-    with pytest.warns(vm.VoxelmillWarning, match="only 4 of the 6 chunks"):
-        assert_image(vm.read(path), np.concatenate([STACK[:4], np.full_like(STACK[4:], 7)]), "IYX")
+        file.create_dataset("x", STACK.shape, "u2", chunks=(1, 37, 53), compression="lzf", fillvalue=7)[2:] = STACK[2:]
+        file.create_dataset("y", STACK.shape, "u2", chunks=(1, 37, 53))[:4] = STACK[:4]
+    with pytest.warns(vm.VoxelmillWarning, match="never written"):
+        assert_image(vm.read(path, "x"), np.concatenate([np.full_like(STACK[:2], 7), STACK[2:]]), "IYX")
+    with pytest.raises(vm.FormatError, match="only 4 of its 6 frames"):
+        vm.read(path, "y")
 
 
 ENTRY, DATA = {"NX_class": "NXentry"}, {"NX_class": "NXdata"}

@@ -1,8 +1,11 @@
 #include "voxelmill/io/hdf5/library.hpp"
 
+#include <pthread.h>
+
 #include <filesystem>
 
 #include "voxelmill/core/fail.hpp"
+#include "voxelmill/core/host_memory.hpp"
 #include "voxelmill/core/text.hpp"
 #include "voxelmill/io/bytes/limits.hpp"
 
@@ -13,6 +16,12 @@ std::recursive_mutex& library_mutex() {
   static std::recursive_mutex mutex;
   // The library's own clean-up at exit crashes after a failed write, and we close what we open.
   [[maybe_unused]] static const herr_t kOnce = H5dont_atexit();
+  [[maybe_unused]] static const int kAtFork = [] {
+    // Memory is taken under our lock, so a fork must take the pool's lock last: handlers run in reverse.
+    host_pool();
+    // A fork waits until no thread is within the library. The child's thread is not the one that holds the lock.
+    return pthread_atfork([] { mutex.lock(); }, [] { mutex.unlock(); }, [] { std::construct_at(&mutex); });
+  }();
   return mutex;
 }
 
@@ -84,6 +93,9 @@ Id open_file(const std::string& path) {
   const std::string cause = last_error();
   // A file that h5py has open in this process can only be opened in the way that it was.
   if (!file.valid()) file = Id(H5Fopen(path.c_str(), H5F_ACC_RDONLY, H5P_DEFAULT));
+  // So can one that a SWMR writer has not closed.
+  if (!file.valid() && !cause.starts_with("truncated"))
+    file = Id(H5Fopen(path.c_str(), H5F_ACC_RDONLY | H5F_ACC_SWMR_READ, access));
   if (file.valid()) return file;
   if (cause.starts_with("truncated")) fail(ErrorCode::kFormat, "{} is truncated; copy it again", path);
   fail(ErrorCode::kFormat, "{} is damaged, or still being written: {}", path, cause);

@@ -56,10 +56,10 @@ std::optional<DType> dtype_of(const Id& type);
 Shape shape_of(const Id& space);
 std::vector<hsize_t> sizes(const Shape& shape);
 
-/// `what` names the dataset in errors.
-Stored open_dataset(const Id& dataset, const std::string& what, int depth = 0);
-/// Checks that every source is there. Returns a reader if the mappings are regular, so that we can decode the chunks.
-std::optional<Stored> open_virtual(const Id& dataset, const Layout& layout, const std::string& what, int depth);
+/// `what` names the dataset in errors. Without `salvage`, a file that its writer has not closed is refused.
+Stored open_dataset(const Id& dataset, const std::string& what, bool salvage, int depth = 0);
+/// Checks that every source is there. If the mappings are regular, we decode the chunks, and else `by_library` reads.
+Stored open_virtual(const Id& dataset, Stored by_library, const std::string& what, bool salvage, int depth);
 
 std::unique_ptr<Sink> create(const std::string& path, const Layout& layout, const WriteOptions& options);
 

@@ -119,4 +119,17 @@ std::vector<std::string> find_stack(const Hdf5File& file, const std::string& nam
   return {choices[only_image(file.path(), choices)].name};
 }
 
+std::string dataset_beside(const Hdf5File& file, const std::vector<std::string>& names) {
+  std::set<std::string> seen;
+  for (const std::string& name : names) seen.insert(file.identity(name));
+  for (Names waiting{"/"}; !waiting.empty();) {
+    std::string name = waiting.back();
+    waiting.pop_back();
+    if (!seen.insert(file.identity(name)).second) continue;
+    if (file.is_dataset(name)) return name;
+    std::ranges::copy(file.children(name), std::back_inserter(waiting));
+  }
+  return "";
+}
+
 }  // namespace voxelmill

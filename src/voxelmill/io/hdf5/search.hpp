@@ -8,4 +8,7 @@ namespace voxelmill {
 /// Throws, listing the choices, if there is no such name or the stack is in doubt.
 std::vector<std::string> find_stack(const Hdf5File& file, const std::string& name);
 
+/// Any dataset of a file apart from those named, or "".
+std::string dataset_beside(const Hdf5File& file, const std::vector<std::string>& names);
+
 }  // namespace voxelmill

@@ -1,10 +1,12 @@
 // Virtual datasets. The library reads a missing source as the fill value, and cannot use our decoders.
+#include <set>
 #include "voxelmill/core/copy.hpp"
 #include "voxelmill/core/fail.hpp"
 #include "voxelmill/core/parallel.hpp"
 #include "voxelmill/io/bytes/limits.hpp"
 #include "voxelmill/io/hdf5/library.hpp"
 #include "voxelmill/io/parts.hpp"
+#include "voxelmill/io/unwritten.hpp"
 
 namespace voxelmill::hdf5 {
 namespace {
@@ -31,6 +33,7 @@ struct Mapping {
   std::string dataset;
   Selection target;
   Selection source;
+  std::vector<FileStamp> stamps;
 };
 
 std::optional<Selection> selection_of(const Id& space, const Shape& shape) {
@@ -92,14 +95,14 @@ std::string mapping_text(ssize_t (*get)(hid_t, size_t, char*, size_t), const Id&
   return text;
 }
 
-Stored open_source(const Id& dataset, const Mapping& mapping, const std::string& what, int depth) {
+Stored open_source(const Id& dataset, const Mapping& mapping, const std::string& what, bool salvage, int depth) {
   const Lock lock;
   if (depth > 4) fail(ErrorCode::kFormat, "{} nests virtual datasets too deeply", what);
   const Id file = mapping.file.empty() ? dataset : open_file(mapping.file), source = find(file, "/" + mapping.dataset);
   if (H5Iget_type(source) != H5I_DATASET) {
     fail(ErrorCode::kFormat, "{} needs {} in {}, which is missing", what, mapping.dataset, file_of(file));
   }
-  return open_dataset(source, fmt::format("{} in {}", mapping.dataset, file_of(file)), depth + 1);
+  return open_dataset(source, fmt::format("{} in {}", mapping.dataset, file_of(file)), salvage, depth + 1);
 }
 
 /// Reads the part of `box` that a mapping covers.
@@ -137,7 +140,10 @@ void read_mapping(const Mapping& mapping, const std::function<std::shared_ptr<co
 
 }  // namespace
 
-std::optional<Stored> open_virtual(const Id& dataset, const Layout& layout, const std::string& what, int depth) {
+Stored open_virtual(const Id& dataset, Stored by_library, const std::string& what, bool salvage, int depth) {
+  const Layout layout = by_library.layout;
+  std::map<std::string, FileStamp> stamps;
+  std::set<int64_t> unwritten;
   const Id creation(H5Dget_create_plist(dataset));
   size_t count = 0;
   H5Pget_virtual_count(creation, &count);
@@ -147,7 +153,9 @@ std::optional<Stored> open_virtual(const Id& dataset, const Layout& layout, cons
   for (size_t index = 0; index < count; ++index) {
     const std::string file = mapping_text(H5Pget_virtual_filename, creation, index);
     Mapping mapping{file == "." ? "" : locate(dataset, file), mapping_text(H5Pget_virtual_dsetname, creation, index)};
-    const Stored source = open_source(dataset, mapping, what, depth);
+    const Stored source = open_source(dataset, mapping, what, salvage, depth);
+    mapping.stamps = source.stamps;
+    for (const FileStamp& stamp : source.stamps) stamps.emplace(stamp.path, stamp);
     const Id to_space(H5Pget_virtual_vspace(creation, index)), from_space(H5Pget_virtual_srcspace(creation, index));
     const auto to = selection_of(to_space, layout.shape), from = selection_of(from_space, source.layout.shape);
     const int64_t needed =
@@ -159,19 +167,36 @@ std::optional<Stored> open_virtual(const Id& dataset, const Layout& layout, cons
     regular = regular && to && from && source.layout.dtype == layout.dtype && lies_within(*to, layout.shape) &&
               lies_within(*from, source.layout.shape) && squeezed(to->box.size) == squeezed(from->box.size) &&
               (to->box.size[0] == from->box.size[0] || !from->has_gaps());
+    if (regular && to->box.size[0] == from->box.size[0]) {
+      for (const int64_t frame : source.unwritten) {
+        const int64_t number = from->count_before(frame);
+        if (number < from->box.size[0] && from->place(number) == frame) unwritten.insert(to->place(number));
+      }
+    } else if (!source.unwritten.empty()) {
+      settle_unwritten(source, fmt::format("the source {} of {}", mapping.dataset, what), false);
+    }
     if (!regular) continue;
     if (source.layout.ndim() == layout.ndim()) chunk = source.chunk;
     mapping.target = *to;
     mapping.source = *from;
     mappings->push_back(std::move(mapping));
   }
-  if (!regular) return std::nullopt;
+  Stored stored = std::move(by_library);
+  for (const auto& [path, stamp] : stamps) stored.stamps.push_back(stamp);
+  stored.unwritten.assign(unwritten.begin(), unwritten.end());
+  if (!regular)
+    return checked_after_reads(stored, [all = stored.stamps] { std::ranges::for_each(all, &FileStamp::check); });
 
   const Array fill = Array::zeros(layout.dtype, {});
   H5Pget_fill_value(creation, type_of(layout.dtype), fill.data());
-  const auto sources = std::make_shared<PartCache<Stored>>(
-      [=](int64_t index) { return open_source(dataset, (*mappings)[index], what, depth); });
-  const auto read = [mappings, sources, fill](const Box& box, const Array& into) {
+  const auto sources = std::make_shared<PartCache<Stored>>([=](int64_t index) {
+    const Mapping& mapping = (*mappings)[index];
+    Stored source = open_source(dataset, mapping, what, salvage, depth);
+    if (source.stamps != mapping.stamps) refuse_changed(mapping.stamps.back().path);
+    return source;
+  });
+  stored.chunk = chunk;
+  stored.read = [mappings, sources, fill](const Box& box, const Array& into) {
     copy_on_host(repeated(fill, box.size), into);
     for (int64_t index = 0; index < std::ssize(*mappings); ++index) {
       const Selection& target = (*mappings)[index].target;
@@ -179,7 +204,7 @@ std::optional<Stored> open_virtual(const Id& dataset, const Layout& layout, cons
       read_mapping((*mappings)[index], [&] { return (*sources)[index]; }, box, into);
     }
   };
-  return Stored{layout, read, chunk};
+  return stored;
 }
 
 }  // namespace voxelmill::hdf5

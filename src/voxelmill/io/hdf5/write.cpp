@@ -51,6 +51,7 @@ class Hdf5Sink : public Sink {
     for (const auto& [start, bytes] : chunks) {
       check(H5Dwrite_chunk(dataset_, H5P_DEFAULT, 0, sizes(start).data(), bytes.size(), bytes.data()));
     }
+    draft_.start_flush();
   }
 
   void commit() override {

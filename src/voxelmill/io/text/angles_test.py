@@ -81,3 +81,10 @@ def test_wide_text_needs_its_mark(tmp_path, encoding):
     (tmp_path / "a.txt").write_text("1\n2.5\n", encoding)
     with pytest.raises(vm.FormatError, match="save it as UTF-8"):
         vm.read_angles(tmp_path / "a.txt")
+
+
+@pytest.mark.parametrize("text", ["1\n" * 600_000, "1.5 " * 3_000_000], ids=["long", "large"])
+def test_a_huge_list_is_refused(tmp_path, text):
+    (tmp_path / "angles.txt").write_text(text)
+    with pytest.raises(vm.FormatError, match="the limit is"):
+        vm.read_angles(tmp_path / "angles.txt")

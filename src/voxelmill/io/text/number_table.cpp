@@ -5,6 +5,8 @@
 
 #include "voxelmill/core/fail.hpp"
 #include "voxelmill/core/text.hpp"
+#include "voxelmill/io/bytes/file.hpp"
+#include "voxelmill/io/bytes/limits.hpp"
 #include "voxelmill/io/header_fields.hpp"
 #include "voxelmill/io/text/text_file.hpp"
 
@@ -147,6 +149,9 @@ std::vector<std::string> cells_of(std::string_view line, const std::string& sepa
 }
 
 NumberTable parse_table(std::string_view text, const std::string& name) {
+  if (std::ranges::count(text, '\n') > kMostTableLines)
+    fail(ErrorCode::kFormat, "{} is too long for a table: the limit is {} lines; save a long list as .npy", name,
+         kMostTableLines);
   std::vector<Line> lines;
   std::string heading;
   for (int number = 1; !text.empty(); ++number) {
@@ -196,6 +201,11 @@ NumberTable parse_table(std::string_view text, const std::string& name) {
   return table;
 }
 
-NumberTable read_table(const std::string& path) { return parse_table(read_text(path), path); }
+NumberTable read_table(const std::string& path) {
+  if (InputFile(path).size() > kLargestTable)
+    fail(ErrorCode::kFormat, "{} is too large for a table: the limit is {}; save a long list as .npy", path,
+         bytes_text(kLargestTable));
+  return parse_table(read_text(path), path);
+}
 
 }  // namespace voxelmill

@@ -6,6 +6,7 @@
 
 #include "voxelmill/core/fail.hpp"
 #include "voxelmill/core/text.hpp"
+#include "voxelmill/io/bytes/limits.hpp"
 
 namespace voxelmill {
 namespace {
@@ -139,6 +140,8 @@ Recipe parse_recipe(std::string_view text, const std::string& name) {
     } else if (key == "step") {
       if (!node.is_array())
         reader.refuse(key.source().begin.line, "each step starts with [[step]], in double brackets");
+      require(node.as_array()->size() <= kMostSteps, "{} has {} steps; the limit is {}", name, node.as_array()->size(),
+              kMostSteps);
       for (const toml::node& step : *node.as_array()) recipe.steps.push_back(reader.step(step));
     } else if (key != "version") {
       reader.refuse(key.source().begin.line,

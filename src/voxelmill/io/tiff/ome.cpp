@@ -86,7 +86,9 @@ class PlaneFinder {
     std::error_code ignored;
     if (salvage_ && !fs::exists(part, ignored)) return std::nullopt;
     require_part(part, series_.paths[0]);
-    TiffFile file = read_tiff_directories(std::make_shared<InputFile>(part));
+    const auto input = std::make_shared<InputFile>(part);
+    series_.stamps.push_back(input->stamp());
+    TiffFile file = read_tiff_directories(input);
     file.input = nullptr;
     file.descriptions.clear();
     file.imagej_blocks = {};

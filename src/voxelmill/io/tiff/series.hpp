@@ -19,6 +19,7 @@ struct OmeSeries {
   std::vector<TiffFile> files;
   std::vector<std::string> paths;
   std::vector<Plane> planes;
+  std::vector<FileStamp> stamps;  ///< Of the files after the first.
 };
 
 /// Nothing if the file has no OME description, or one that was written for other pages.

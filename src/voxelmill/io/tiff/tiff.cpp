@@ -52,9 +52,11 @@ Stored stack_of_planes(OmeSeries series) {
     if (index == 0) return pixels->read(page, box, into);
     const TiffFile& file = shared->files[index];
     TiffPixels(std::make_shared<InputFile>(shared->paths[index]), file.big_endian, file.big).read(page, box, into);
+    shared->stamps[index - 1].check();
   };
   Stored stored = stack_of_frames(shared->layout, first.samples > 1 ? 3 : 2, read, chunk_of(first));
   if (shared->paths.size() > 1) stored.files = shared->paths;
+  stored.stamps = shared->stamps;
   return stored;
 }
 

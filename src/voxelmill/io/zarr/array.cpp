@@ -5,6 +5,7 @@
 #include <cstring>
 #include <numeric>
 
+#include "voxelmill/core/job.hpp"
 #include "voxelmill/io/bytes/bytes.hpp"
 #include "voxelmill/io/bytes/codecs.hpp"
 #include "voxelmill/io/header_fields.hpp"
@@ -37,6 +38,9 @@ struct ZarrArray {
   std::string prefix;  ///< Of a chunk's key.
   std::string separator;
   Array fill;
+  int64_t watched_from_ns = 0;
+  bool is_dense = false;  ///< Whether we wrote it, and so wrote every chunk.
+  bool salvage = false;
 };
 
 [[noreturn]] void unreadable(const std::string& folder, std::string_view what, const Json& value) {
@@ -173,7 +177,7 @@ void describe_version_3(const Json& json, ZarrArray& array) {
 
 /// The file of a chunk or shard, which is absent if all of it is the fill value.
 struct Piece {
-  InputPtr file;
+  std::shared_ptr<const InputFile> file;
   Array index;  ///< Of a shard: an offset and a length for each chunk.
 };
 
@@ -184,6 +188,37 @@ Array bytes_at(const Input& file, int64_t offset, int64_t bytes) {
   return content;
 }
 
+/// Chunks are too many to stamp on opening, so their times are held against the clock.
+void check_older(const ZarrArray& array, const FileStamp& stamp) {
+  if (std::min(stamp.modified_ns, stamp.changed_ns) > array.watched_from_ns) refuse_changed(stamp.path);
+}
+
+void check_absence(const ZarrArray& array, const std::filesystem::path& path) {
+  FileStamp around = FileStamp::of(path.parent_path());
+  while (around.size < 0 && around.path.size() > array.folder.size())
+    around = FileStamp::of(std::filesystem::path(around.path).parent_path());
+  check_older(array, around);
+  if (!array.is_dense) return;
+  if (!array.salvage) {
+    fail(ErrorCode::kFormat,
+         "{} is incomplete: its chunk {} is missing; copy it again, or pass --salvage (salvage=True) to read such "
+         "chunks as 0",
+         array.folder, path.string());
+  }
+  warn(fmt::format("the chunk {} is missing, and is read as 0", path.string()));
+}
+
+/// Whether ZarrWriter made this array. Its note alone could have been copied with the attributes.
+bool is_our_own(const std::string& folder, const Json& json) {
+  const Json& compressor = member(json, "compressor");
+  const bool looks_so = member(json, "dimension_separator") == "/" &&
+                        (compressor.is_null() || member(compressor, "clevel") == 1 || member(compressor, "level") == 1);
+  if (!looks_so) return false;
+  if (zarr_attributes(folder).contains("voxelmill")) return true;
+  const std::filesystem::path own = without_slash(folder);
+  return parse_count(own.filename().string()) && zarr_attributes(own.parent_path()).contains("voxelmill");
+}
+
 Piece open_piece(const ZarrArray& array, int64_t number) {
   const Box box = TileGrid(array.layout.shape, array.file_shape)[number];
   std::string key = array.prefix;
@@ -192,8 +227,12 @@ Piece open_piece(const ZarrArray& array, int64_t number) {
   }
   const std::filesystem::path path = std::filesystem::path(array.folder) / (key.empty() ? "0" : key);
   std::error_code ignored;
-  if (std::filesystem::symlink_status(path, ignored).type() == std::filesystem::file_type::not_found) return {};
+  if (std::filesystem::symlink_status(path, ignored).type() == std::filesystem::file_type::not_found) {
+    check_absence(array, path);
+    return {};
+  }
   Piece piece{std::make_shared<InputFile>(path)};
+  check_older(array, piece.file->stamp());
   if (!array.sharded) return piece;
   const Shape shape{element_count(array.file_shape) / element_count(array.chunk), 2};
   const int64_t bytes = 16 * shape[0] + 4 * std::ssize(array.index_encoding.decoders);
@@ -215,6 +254,7 @@ Array read_chunk(const ZarrArray& array, PartCache<Piece>& shards, const Box& bo
   if (!piece.file || (entry != nullptr && entry[0] == -1 && entry[1] == -1)) return repeated(array.fill, box.size);
   const Array stored =
       entry != nullptr ? bytes_at(*piece.file, entry[0], entry[1]) : bytes_at(*piece.file, 0, piece.file->size());
+  piece.file->check_unchanged();
   const Encoding& encoding = array.encoding;
   Shape shape = box.size;
   std::vector<int> back = encoding.order;
@@ -228,7 +268,9 @@ Array read_chunk(const ZarrArray& array, PartCache<Piece>& shards, const Box& bo
 
 }  // namespace
 
-Stored open_zarr_array(const std::string& folder) {
+Stored open_zarr_array(const std::string& folder, bool salvage) {
+  FileStamp description = FileStamp::of(folder + "/zarr.json");
+  if (description.size < 0) description = FileStamp::of(folder + "/.zarray");
   Json json = zarr_metadata(folder, "zarr.json");
   const bool is_version_3 = !json.is_null();
   if (!is_version_3) json = zarr_metadata(folder, ".zarray");
@@ -250,13 +292,17 @@ Stored open_zarr_array(const std::string& folder) {
   if (array->separator != "." && array->separator != "/") unreadable(folder, "separator", array->separator);
   array->fill = fill_of(member(json, "fill_value"), layout.dtype, folder);
   layout.axes = default_axes(layout.ndim());
+  array->watched_from_ns = watch_from_ns(folder);
+  array->is_dense = is_our_own(folder, json);
+  array->salvage = salvage;
 
   const auto shards =
       std::make_shared<PartCache<Piece>>([array](int64_t number) { return open_piece(*array, number); });
   const auto read = [array, shards](const Box& box, const Array& into) {
     gather_chunks(box, into, array->chunk, [&](const Box& chunk) { return read_chunk(*array, *shards, chunk); });
   };
-  return {layout, read, array->chunk};
+  return checked_after_reads({.layout = layout, .read = read, .chunk = array->chunk, .stamps = {description}},
+                             [description] { description.check(); });
 }
 
 }  // namespace voxelmill

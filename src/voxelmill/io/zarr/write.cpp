@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <complex>
 #include <numeric>
+#include <utility>
 
 #include "voxelmill/core/parallel.hpp"
 #include "voxelmill/io/bytes/codecs.hpp"
@@ -11,6 +12,7 @@
 #include "voxelmill/io/simple/npy.hpp"
 #include "voxelmill/io/zarr/metadata_files.hpp"
 #include "voxelmill/io/zarr/zarr.hpp"
+#include "voxelmill/stream/rounding.hpp"
 
 namespace voxelmill {
 namespace {
@@ -47,14 +49,20 @@ Shape chunk_for(const Shape& shape, DType dtype) {
   return chunk;
 }
 
+/// Few counts are rounded by a hash of `place`, which keeps their brightness, as in stream/rounding.hpp.
 template <class T>
-T mean_of(T a, T b, T c, T d) {
+T mean_of(T a, T b, T c, T d, uint32_t place) {
   if constexpr (std::is_same_v<T, Imath::half>) {
     return Imath::half(
-        mean_of(static_cast<float>(a), static_cast<float>(b), static_cast<float>(c), static_cast<float>(d)));
+        mean_of(static_cast<float>(a), static_cast<float>(b), static_cast<float>(c), static_cast<float>(d), place));
   } else if constexpr (std::is_integral_v<T>) {
     // Quarters first, so that no sum overflows.
-    return static_cast<T>((a >> 2) + (b >> 2) + (c >> 2) + (d >> 2) + ((a & 3) + (b & 3) + (c & 3) + (d & 3) + 2) / 4);
+    const auto quarters = (a & 3) + (b & 3) + (c & 3) + (d & 3);
+    const auto whole = (a >> 2) + (b >> 2) + (c >> 2) + (d >> 2) + quarters / 4;
+    const uint32_t mixed = place * 0x9e3779b1U, draw = (mixed ^ mixed >> 16) * 0x85ebca6bU >> 30;
+    constexpr auto kFew = static_cast<int>(kFewCounts);
+    const bool is_few = std::cmp_less(whole, kFew) && std::cmp_greater_equal(whole, -kFew);
+    return static_cast<T>(whole + (static_cast<uint32_t>(quarters % 4) + (is_few ? draw : 2) >= 4 ? 1 : 0));
   } else {
     return (a + b + c + d) / T(4);
   }
@@ -62,19 +70,21 @@ T mean_of(T a, T b, T c, T d) {
 
 /// Means of 2 by 2 pixels. An odd last row or column counts twice.
 template <class T>
-void halve_as(const Array& fine, const Array& coarse) {
+void halve_as(const Array& fine, const Array& coarse, uint32_t place) {
   const int64_t height = fine.shape(-2), width = fine.shape(-1);
   T* out = coarse.data<T>();
   for (int64_t frame = 0; frame < fine.count() / (height * width); ++frame) {
     for (int64_t y = 0; y < height; y += 2) {
       const T *top = fine.data<T>() + (frame * height + y) * width, *bottom = y + 1 < height ? top + width : top;
-      for (int64_t x = 0; x + 1 < width; x += 2) *out++ = mean_of(top[x], top[x + 1], bottom[x], bottom[x + 1]);
-      if (width % 2 == 1) *out++ = mean_of(top[width - 1], top[width - 1], bottom[width - 1], bottom[width - 1]);
+      for (int64_t x = 0; x + 1 < width; x += 2)
+        *out++ = mean_of(top[x], top[x + 1], bottom[x], bottom[x + 1], place++);
+      if (width % 2 == 1)
+        *out++ = mean_of(top[width - 1], top[width - 1], bottom[width - 1], bottom[width - 1], place++);
     }
   }
 }
 
-void halve(const Array& fine, const Array& coarse) {
+void halve(const Array& fine, const Array& coarse, uint32_t place) {
   // In the order of DType.
   constexpr std::array kByType{halve_as<uint8_t>,
                                halve_as<int8_t>,
@@ -89,7 +99,7 @@ void halve(const Array& fine, const Array& coarse) {
                                halve_as<double>,
                                halve_as<std::complex<float>>,
                                halve_as<std::complex<double>>};
-  kByType[static_cast<size_t>(fine.dtype())](fine, coarse);
+  kByType[static_cast<size_t>(fine.dtype())](fine, coarse, place);
 }
 
 /// The specification wants a colour and a window for each channel. The type's own range stands in for the window.
@@ -269,7 +279,7 @@ void ZarrWriter::finish() const {
         source.set_range(axis, 2 * box.start[axis], 2 * box.end(axis), fine.layout.shape[axis]);
       const Array pixels = Array::empty(layout_.dtype, source.size), halved = Array::empty(layout_.dtype, box.size);
       fine.read(source, pixels);
-      halve(pixels, halved);
+      halve(pixels, halved, static_cast<uint32_t>(index * element_count(chunk) + (int64_t{levels} << 28)));
       write_chunks(levels, box, halved, chunk);
     });
     describe_array(levels, shape, chunk);

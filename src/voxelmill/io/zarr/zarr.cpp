@@ -111,9 +111,9 @@ Stored as_written(Stored stored, const Json& attributes) {
   return stored;
 }
 
-Stored open_level(const std::string& group, const Json& attributes, const Json& level) {
+Stored open_level(const std::string& group, const Json& attributes, const Json& level, bool salvage) {
   const Json image = multiscale_of(attributes);
-  Stored stored = open_zarr_array(fs::path(group) / text_or(member(level, "path")));
+  Stored stored = open_zarr_array(fs::path(group) / text_or(member(level, "path")), salvage);
   Layout& layout = stored.layout;
   const Json& axes = member(image, "axes");
   // Before version 0.3 there were always five axes.
@@ -124,12 +124,13 @@ Stored open_level(const std::string& group, const Json& attributes, const Json& 
   return as_written(std::move(stored), attributes);
 }
 
-Stored open_array(const fs::path& folder, const Json& metadata) {
+Stored open_array(const fs::path& folder, const Json& metadata, bool salvage) {
   const Json above = zarr_attributes(folder.parent_path()), image = multiscale_of(above);
   for (const Json& level : member(image, "datasets")) {
-    if (member(level, "path") == folder.filename().string()) return open_level(folder.parent_path(), above, level);
+    if (member(level, "path") == folder.filename().string())
+      return open_level(folder.parent_path(), above, level, salvage);
   }
-  Stored stored = open_zarr_array(folder);
+  Stored stored = open_zarr_array(folder, salvage);
   const Json attributes = zarr_attributes(folder);
   const Json& names = member(metadata, "dimension_names");
   const std::string letters = letters_of(names.is_null() ? member(attributes, "_ARRAY_DIMENSIONS") : names);
@@ -174,9 +175,33 @@ Stored open_zarr(const std::string& folder, const ReadOptions& options) {
     if (!found) list_choices(folder, choices, options.dataset);
     node += "/" + choices[only_image(node, choices)].name;
   }
-  if (const Json array = array_metadata(node); !array.is_null()) return open_array(node, array);
+  if (const Json array = array_metadata(node); !array.is_null()) return open_array(node, array, options.salvage);
   const Json attributes = zarr_attributes(node);
-  return open_level(node, attributes, multiscale_of(attributes)["datasets"][0]);
+  return open_level(node, attributes, multiscale_of(attributes)["datasets"][0], options.salvage);
+}
+
+std::string unread_zarr_array(const fs::path& store, const std::set<fs::path>& read) {
+  const auto is_read = [&](const fs::path& array) {
+    return read.contains(fs::weakly_canonical(array / "zarr.json")) ||
+           read.contains(fs::weakly_canonical(array / ".zarray"));
+  };
+  std::set<fs::path> levels;
+  for (std::vector<fs::path> waiting{store}; !waiting.empty();) {
+    const fs::path node = waiting.back();
+    waiting.pop_back();
+    if (!array_metadata(node).is_null()) {
+      if (!is_read(node) && !levels.contains(node)) return node.lexically_relative(store);
+      continue;
+    }
+    const Json image = multiscale_of(zarr_attributes(node));
+    if (!image.is_null() && is_read(node / text_or(member(image["datasets"][0], "path")))) {
+      for (const Json& level : image["datasets"]) levels.insert(node / text_or(member(level, "path")));
+    }
+    for (const fs::directory_entry& entry : fs::directory_iterator(node)) {
+      if (!entry.is_symlink() && is_zarr(entry.path())) waiting.push_back(entry.path());
+    }
+  }
+  return "";
 }
 
 }  // namespace voxelmill

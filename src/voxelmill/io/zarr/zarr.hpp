@@ -1,6 +1,9 @@
 #pragma once
 // Zarr 2 and 3, and the OME-Zarr images in them.
 
+#include <filesystem>
+#include <set>
+
 #include "voxelmill/io/io.hpp"
 #include "voxelmill/io/stored.hpp"
 
@@ -10,8 +13,11 @@ namespace voxelmill {
 bool is_zarr(const std::string& folder);
 /// An array; or in a group, the only array or the finest level of the only image.
 Stored open_zarr(const std::string& folder, const ReadOptions& options);
-/// A folder that is itself an array.
-Stored open_zarr_array(const std::string& folder);
+/// A folder that is itself an array. If we wrote it, a chunk may be missing only with `salvage`.
+Stored open_zarr_array(const std::string& folder, bool salvage = false);
+/// An array of a store whose description is not among the files `read`, or "". The coarser levels of an image count
+/// as read with its finest.
+std::string unread_zarr_array(const std::filesystem::path& store, const std::set<std::filesystem::path>& read);
 
 std::unique_ptr<Sink> create_zarr(const std::string& path, const Layout& layout, const WriteOptions& options);
 

@@ -128,3 +128,9 @@ def test_axes_are_stored_in_ome_order(path, axes, stored, order):
     assert "".join(axis["name"] for axis in group.attrs["multiscales"][0]["axes"]) == stored
     np.testing.assert_array_equal(group["0"][...], data.transpose(order))
     assert_image(vm.read(path), data, axes)
+
+
+def test_the_pyramid_keeps_sparse_counts(path):
+    counts = np.random.default_rng(0).poisson(0.05, (4, 1024, 1024)).astype("u2")
+    vm.write(path, counts)
+    assert vm.read(path, "2").data.mean() == pytest.approx(counts.mean(), rel=0.03)
