@@ -146,7 +146,9 @@ def test_a_rerun_computes_only_what_is_unfinished(client, job, changed):
         np.save(source, np.load(source)[::-1])
     computed, total = vmd.run(pipeline, source, target, client, device="cpu", memory="16M")
     assert computed == total if changed else computed <= total - 5
-    np.testing.assert_array_equal(vm.read(target).data, expected[::-1] if changed else expected)
+    np.testing.assert_array_equal(
+        vm.read(target).data, pipeline(np.load(source), device="cpu") if changed else expected
+    )
     with pytest.raises(vm.FileError, match="overwrite"):
         vmd.run(pipeline, source, target, client)
 

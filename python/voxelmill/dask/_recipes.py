@@ -7,6 +7,7 @@ import hashlib
 import os
 import pickle
 import shutil
+import socket
 import uuid
 import warnings
 from collections.abc import Callable, Iterator, Sequence
@@ -81,9 +82,12 @@ def _resumed(target: Path, fingerprint: str) -> Iterator[Path]:
         except OSError:
             pass  # This file system has no locks.
         draft = folder / fingerprint
-        for other in folder.iterdir():
-            if other.is_dir() and other != draft:
-                shutil.rmtree(other)
+        # The lock may not reach another host, whose run may still be alive.
+        for record in folder.glob("*.host"):
+            if record.stem != fingerprint and record.read_text() == socket.gethostname():
+                shutil.rmtree(record.with_suffix(""), ignore_errors=True)
+                record.unlink()
+        draft.with_suffix(".host").write_text(socket.gethostname())
         draft.mkdir(exist_ok=True)
         yield draft
     shutil.rmtree(folder)
@@ -142,6 +146,8 @@ def run(
                 future.release()
                 if progress is not None:
                     progress(done, total)
+            if result_of(client.submit(_on_store, (), "unfinished", work, pure=False))[0]:
+                raise FileError(f"finished tiles have vanished from {draft}; is another run writing {output}?")
             result_of(client.submit(_on_store, (), "finish", work, pure=False))
             # Each worker has opened the files at a time of its own.
             if _fingerprint(pipeline, source) != fingerprint:

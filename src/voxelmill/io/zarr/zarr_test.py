@@ -10,7 +10,7 @@ from zarr.codecs import BloscCodec, BytesCodec, Crc32cCodec, GzipCodec, Transpos
 
 import voxelmill as vm
 from support.files import assert_image, cut
-from support.samples import noise
+from support.samples import assert_close, noise
 
 STACK = noise((5, 37, 53), np.uint16) >> 5
 V2 = {"zarr_format": 2}
@@ -114,10 +114,12 @@ def test_zarr_reads_our_pyramid(path, compression):
     assert group.attrs["voxelmill"]["made_by"] == f"voxelmill {vm.__version__}"
     assert len(image["datasets"]) == 4
     for number, level in enumerate(image["datasets"]):
-        np.testing.assert_array_equal(group[level["path"]][...], data, strict=True)
+        stored = group[level["path"]][...]
+        assert_close(stored, data, np.int16, 0)
+        data = stored
         assert level["coordinateTransformations"][0]["scale"] == [2, 0.5 * 2**number, 0.25 * 2**number]
         even = np.pad(data, [(0, 0), (0, data.shape[1] % 2), (0, data.shape[2] % 2)], "edge")
-        data = np.floor(even.reshape(2, even.shape[1] // 2, 2, -1, 2).mean((2, 4)) + 0.5).astype("i2")
+        data = even.reshape(2, even.shape[1] // 2, 2, -1, 2).mean((2, 4))
 
 
 @pytest.mark.parametrize(("axes", "stored", "order"), [("ZCYX", "czyx", (1, 0, 2, 3)), ("IYXS", "czyx", (3, 0, 1, 2))])
