@@ -116,6 +116,7 @@ def test_zarr_reads_our_pyramid(path, compression):
     for number, level in enumerate(image["datasets"]):
         stored = group[level["path"]][...]
         assert_close(stored, data, np.int16, 0)
+        np.testing.assert_array_equal(stored[abs(data) >= 8], np.floor(data + 0.5)[abs(data) >= 8])
         data = stored
         assert level["coordinateTransformations"][0]["scale"] == [2, 0.5 * 2**number, 0.25 * 2**number]
         even = np.pad(data, [(0, 0), (0, data.shape[1] % 2), (0, data.shape[2] % 2)], "edge")
