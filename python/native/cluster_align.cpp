@@ -27,16 +27,18 @@ class Measurer {
     if (!tracker_->is_independent()) {
       throw Error(ErrorCode::kArgument,
                   "reference is '" + options_.reference +
-                      "', which ties the frames together; many workers need first, an index or an image");
+                      "', which ties the frames together; many workers need auto, first, an index or an image");
     }
     const Series& series = tracker_->series();
     outline_ = {
-        .axis = series.axis() < 0 ? 'I' : like.axes[series.axis()],
+        .axis = tracker_->axis(),
         .frame_shape = series.frame_shape(),
         .canvas_shape = reference ? single_frame(*reference, "reference")->layout().shape : series.frame_shape()};
   }
 
   int axis() const { return tracker_->series().axis(); }
+  /// After the first measurement: false if the frames turned out to need each other.
+  bool is_independent() const { return tracker_->is_independent(); }
 
   /// The frames of [from, to) as JSON. The first call prepares the reference.
   std::string measure(int64_t from, int64_t to, const Call& call) {
@@ -46,6 +48,7 @@ class Measurer {
         Queue& queue = queue_for_frames(tracker_->series().stage(), kRegisterSecondsPerPixel, execution);
         tracker_->prepare(queue, nested(execution, queue));
       }
+      if (from < to && !tracker_->is_independent()) tracker_->measure_all(execution);
       for (int64_t index = from; index < to; ++index) part.frames.push_back(tracker_->result(tracker_->queue(), index));
     });
     return to_json(part);
@@ -69,6 +72,7 @@ const Bindings kClusterAlignBindings([](nb::module_& module) {
       .def(nb::init<const Image&, const Shape&, nb::callable, const nb::dict&, const std::optional<Image>&>(), "like"_a,
            "shape"_a, "supply"_a, "options"_a, "reference"_a.none())
       .def_prop_ro("axis", &Measurer::axis)
+      .def_prop_ro("is_independent", &Measurer::is_independent)
       .def("measure", &Measurer::measure)
       .def("with_canvas", &Measurer::with_canvas);
   module.def("then_transforms", [](Pipeline& pipeline, const std::string& json, const nb::dict& keywords) {

@@ -25,10 +25,11 @@ class Registration:
         matrix: 3x3, on (x, y, 1), from the reference to the frame: aligned(p) = frame(matrix @ p).
         ok: Whether it was found and can be trusted.
         reason: Why it is not ok; empty if it is.
-        method: "sift" or "correlation", with "+pixels" if refined; "reference"; or, if not ok, "none" or "neighbours".
+        method: "sift" or "correlation", with "+pixels" if refined; "information"; "reference"; or, if nothing was
+            found, "none" or "neighbours".
         inliers: Keypoint matches that agree with it; 0 if it was found by correlation.
         residual_px: The typical local misalignment that is left, noise included.
-        uncertainty_px: The expected error at the frame's corners. NaN if it is not ok.
+        uncertainty_px: The expected error at the frame's corners. NaN if nothing was found.
     """
 
     matrix: NDArray[np.float64]

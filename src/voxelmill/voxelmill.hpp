@@ -2,6 +2,7 @@
 // The whole library. Each operation takes a stage and gives a stage, or takes an image in memory and gives an image.
 
 #include "voxelmill/align/stack/align.hpp"
+#include "voxelmill/align/stack/scan_lines.hpp"
 #include "voxelmill/catalog/catalog.hpp"
 #include "voxelmill/color/gray.hpp"
 #include "voxelmill/color/spaces.hpp"

@@ -91,8 +91,13 @@ def _measure_chunk(task: Task, data: Any, axis: int, first: int) -> list[Any]:
 
 def _measure(task: Task, array: Any) -> str:
     def fetch(start: list[int], size: list[int]) -> Any:
-        fetched.append((start, np.asarray(array[_slices(start, size)].compute())))
-        return fetched[-1][1]
+        for origin, data in fetched:
+            if origin == start and data.shape == tuple(size):
+                return data
+        data = np.asarray(array[_slices(start, size)].compute())
+        if not task.context:
+            fetched.append((start, data))
+        return data
 
     # Preparing here first shows which frames that takes.
     fetched: list[Piece] = []
@@ -101,7 +106,9 @@ def _measure(task: Task, array: Any) -> str:
     if axis < 0:
         return own.with_canvas(own.measure(0, 1, call))
     document = json.loads(own.measure(0, 0, call))
-    task.context = list(fetched)
+    task.context = fetched
+    if not own.is_independent:
+        return own.with_canvas(own.measure(0, array.shape[axis], call))
     chunked = array.rechunk({other: -1 for other in range(array.ndim) if other != axis})
     firsts = np.cumsum((0, *chunked.chunks[axis][:-1])).tolist()
     shared = delayed(task, traverse=False)
@@ -111,7 +118,6 @@ def _measure(task: Task, array: Any) -> str:
     ]
     for index, frame in enumerate(frame for part in compute(*parts) for frame in part):
         document["frames"].append(frame or json.loads(own.measure(index, index + 1, call))["frames"][0])
-        fetched.clear()
     return own.with_canvas(json.dumps(document))
 
 
@@ -126,7 +132,8 @@ class TransformsStep:
 def align(stack: Any, *arguments: Any, **keywords: Any) -> tuple[Any, Alignment]:
     """`voxelmill.align` on a Dask array. The frames are measured at once, and the aligned stack is lazy.
 
-    The reference is "first", a frame's index or an image, and each worker prepares it once.
+    The reference is "auto", "first", a frame's index or an image, and each worker prepares it once. Frames that must be
+    followed in order, since the scene changes or repeats, are measured by the caller.
     """
     options = dict(inspect.signature(_operations.align).bind(stack, *arguments, **keywords).arguments)
     del options["stack"]
@@ -135,8 +142,8 @@ def align(stack: Any, *arguments: Any, **keywords: Any) -> tuple[Any, Alignment]
             raise ArgumentError(f"{unusable} cannot be used with a Dask array; save the returned alignment")
     color = options.pop("color", False)
     device, memory, threads = options.pop("device", "auto"), options.pop("memory", None), options.pop("threads", None)
-    reference = options.pop("reference", "first")
-    if isinstance(reference, (str, os.PathLike)) and reference not in ("first", "previous", "mean"):
+    reference = options.pop("reference", "auto")
+    if isinstance(reference, (str, os.PathLike)) and reference not in ("auto", "first", "previous", "mean", "sections"):
         reference = _files.read(reference)
     if isinstance(reference, (str, int, np.integer)):
         options["reference"], reference = reference, None

@@ -1,3 +1,4 @@
+#include "voxelmill/align/stack/scan_lines.hpp"
 #include "voxelmill/catalog/entries.hpp"
 #include "voxelmill/jobs/align/operations.hpp"
 
@@ -5,7 +6,10 @@ namespace voxelmill {
 
 std::vector<CatalogEntry> align_entries() {
   return {
-      {"align", "Aligning", "Remove drift, rotation and stretch from a stack", operation_of(run_align), "stack"},
+      {"align", "Aligning", "Remove drift and rotation from a stack, or align its channels", operation_of(run_align),
+       "stack"},
+      {"align_lines", "Aligning", "Remove the offset of alternate lines that a bidirectional scan leaves",
+       operation_of<AlignLinesOptions>(align_lines)},
       {"warp", "Aligning", "Resample frames through a matrix, or through saved transforms", operation_of(run_warp)},
       {"register", "Aligning", "Find how one frame has moved against another", operation_of(run_register), "reference",
        Role::kMeasurement},

@@ -75,7 +75,7 @@ struct TapRows {
   static constexpr int kCount = kTaps<kKind>;
   /// See Sampling.
   static constexpr bool kSparesCounts =
-      kKind == kFewCountsAlone || (kKind == Interpolation::kCubic && std::is_unsigned_v<T>);
+      is_second_pass(kKind) || (kKind == Interpolation::kCubic && std::is_unsigned_v<T>);
 
   HWY_INLINE TapRows(Floats x, Floats y) : x_fraction(x), y_fraction(y) {
     tap_weights<kKind>(x, along_x);
@@ -90,6 +90,7 @@ struct TapRows {
       highest[row] = hn::Max(hn::Max(taps[0], taps[1]), hn::Max(taps[2], taps[3]));
       linear[row] = between(taps[1], taps[2], x_fraction);
     }
+    if constexpr (kKind == kSparseAlone) lowest[row] = hn::Min(hn::Min(taps[0], taps[1]), hn::Min(taps[2], taps[3]));
   }
 
   /// Lanes that do not stay take the next row's values.
@@ -99,19 +100,25 @@ struct TapRows {
       highest[row] = hn::IfThenElse(stays, highest[row], highest[row + 1]);
       linear[row] = hn::IfThenElse(stays, linear[row], linear[row + 1]);
     }
+    if constexpr (kKind == kSparseAlone) lowest[row] = hn::IfThenElse(stays, lowest[row], lowest[row + 1]);
   }
 
   HWY_INLINE Floats result() const {
-    const Floats sum = kKind == kFewCountsAlone ? splat(NAN) : weighted_sum<kCount>(sums, along_y);
+    const Floats sum = is_second_pass(kKind) ? splat(NAN) : weighted_sum<kCount>(sums, along_y);
     if constexpr (kSparesCounts) {
       const Floats most = hn::Max(hn::Max(highest[0], highest[1]), hn::Max(highest[2], highest[3]));
-      return hn::IfThenElse(hn::Lt(most, splat(kFewCounts)), between(linear[1], linear[2], y_fraction), sum);
+      auto is_sparse = hn::Lt(most, splat(kFewCounts));
+      if constexpr (kKind == kSparseAlone) {
+        const Floats least = hn::Min(hn::Min(lowest[0], lowest[1]), hn::Min(lowest[2], lowest[3]));
+        is_sparse = hn::Or(is_sparse, hn::Lt(least, hn::Mul(most, splat(kSparseShare))));
+      }
+      return hn::IfThenElse(is_sparse, between(linear[1], linear[2], y_fraction), sum);
     }
     return sum;
   }
 
   Floats x_fraction, y_fraction, along_x[kCount], along_y[kCount];
-  Floats sums[kCount + 1], highest[kCount + 1], linear[kCount + 1];
+  Floats sums[kCount + 1], highest[kCount + 1], lowest[kCount + 1], linear[kCount + 1];
 };
 
 /// Any points, lane by lane, with taps clamped to the frame.

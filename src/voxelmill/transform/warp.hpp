@@ -27,6 +27,9 @@ struct Sampling {
   double fill = 0;
   bool clamp = false;
   std::optional<DType> dtype;  ///< Of a stage's result. None keeps the input's.
+  /// Extends that rule to counts under any gain: to points whose least tap is under 1/32 of the greatest. Not an
+  /// option: aligning sets it, where a clipped undershoot would make each frame's brightness follow its shift.
+  bool keeps_light = false;
 
   void describe(OptionList& list);
 };

@@ -81,8 +81,15 @@ void warp_frames(Queue& queue, const Array& in, const Array& out, const Matrix& 
   run(queue, {spline ? spline_coefficients(queue, in) : in, out, matrix, sampling, in.shape(1), in.shape(2), place});
   const bool float_cubic = sampling.interpolation == Interpolation::kCubic && in.dtype() == DType::kF32;
   const DType stored = out.dtype() == DType::kF32 ? sampling.dtype.value_or(DType::kF32) : out.dtype();
-  if ((spline || float_cubic) && is_unsigned(stored))
-    run(queue, {in, out, matrix, {kFewCountsAlone, NAN, sampling.clamp}, in.shape(1), in.shape(2), place});
+  const bool keeps_light = sampling.keeps_light && (spline || sampling.interpolation == Interpolation::kCubic);
+  if ((spline || float_cubic || keeps_light) && is_unsigned(stored))
+    run(queue, {in,
+                out,
+                matrix,
+                {keeps_light ? kSparseAlone : kFewCountsAlone, NAN, sampling.clamp},
+                in.shape(1),
+                in.shape(2),
+                place});
 }
 
 }  // namespace voxelmill

@@ -189,9 +189,9 @@ void warp_band(const WarpJob& job, int64_t frame, int64_t top, int64_t bottom) {
         const int64_t count = std::min(kSpan, end - first);
         const int64_t offset = (frame * height + y) * width + first;
         std::byte* target = job.out.data() + offset * size_of(job.out.dtype());
-        const bool direct = kKind != kFewCountsAlone && job.out.dtype() == DType::kF32 && count % kLanes == 0;
+        const bool direct = !is_second_pass(kKind) && job.out.dtype() == DType::kF32 && count % kLanes == 0;
         warp_span(job, pixels, y, first, count, direct ? reinterpret_cast<float*>(target) : values);
-        if constexpr (kKind == kFewCountsAlone) keep_where_unchanged(reinterpret_cast<const T*>(target), values, count);
+        if constexpr (is_second_pass(kKind)) keep_where_unchanged(reinterpret_cast<const T*>(target), values, count);
         if (!direct) store_averages(values, target, job.out.dtype(), count, job.place + offset);
       }
     }
@@ -201,8 +201,8 @@ void warp_band(const WarpJob& job, int64_t frame, int64_t top, int64_t bottom) {
 void warp_rows_loop(const WarpJob& job, int64_t frame, int64_t top, int64_t bottom) {
   with_native_type(job.in.dtype(), [&]<class T>(T) {
     const std::array bands{warp_band<Interpolation::kNearest, T>, warp_band<Interpolation::kLinear, T>,
-                           warp_band<Interpolation::kCubic, T>, warp_band<Interpolation::kSpline, float>,
-                           warp_band<kFewCountsAlone, T>};
+                           warp_band<Interpolation::kCubic, T>,   warp_band<Interpolation::kSpline, float>,
+                           warp_band<kFewCountsAlone, T>,         warp_band<kSparseAlone, T>};
     bands[static_cast<size_t>(job.sampling.interpolation)](job, frame, top, bottom);
   });
 }

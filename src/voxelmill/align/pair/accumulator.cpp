@@ -27,8 +27,9 @@ void Accumulator::add(const Array& frame, const Array& second) {
       if (counts[p] == 0) results[p] = std::isfinite(value) ? value : NAN;
       if (!std::isfinite(value)) continue;
       counts[p] += 1;
-      results[p] =
-          kind_ == Kind::kMaximum ? std::max(results[p], value) : results[p] + (value - results[p]) / counts[p];
+      results[p] = kind_ == Kind::kMaximum   ? std::max(results[p], value)
+                   : kind_ == Kind::kMinimum ? std::min(results[p], value)
+                                             : results[p] + (value - results[p]) / counts[p];
     }
   });
 }

@@ -54,4 +54,32 @@ double corner_uncertainty(Model model, const Extent& extent, const NormalEquatio
   return extent.radius * std::sqrt(std::max(variance, 0.0));
 }
 
+double least_response(int count, const NormalEquations::Square& covariance, double deviations,
+                      const std::function<std::optional<Parameters>(const Parameters&)>& step_at) {
+  using Dense = Eigen::Matrix<double, NormalEquations::kMost, NormalEquations::kMost>;
+  Dense spread = Dense::Identity(), taken_back = Dense::Identity();
+  for (int n = 0; n < count * count; ++n) spread(n / count, n % count) = covariance[n / count][n % count];
+  const Eigen::LLT<Dense> factors(spread);
+  if (factors.info() != Eigen::Success) return 0;
+  for (int j = 0; j < count; ++j) {
+    Parameters forth{}, back{};
+    for (int i = j; i < count; ++i) {
+      forth[i] = deviations * factors.matrixLLT()(i, j);
+      back[i] = -forth[i];
+    }
+    const auto from_forth = step_at(forth), from_back = step_at(back);
+    if (!from_forth || !from_back) return 0;
+    Eigen::Matrix<double, NormalEquations::kMost, 1> change = decltype(change)::Zero();
+    for (int i = 0; i < count; ++i) change(i) = ((*from_back)[i] - (*from_forth)[i]) / (2 * deviations);
+    taken_back.col(j) = factors.matrixL().solve(change);
+  }
+  // The least eigenvalue, to a tenth: the most that can be taken off the diagonal.
+  const Dense symmetric = (taken_back + taken_back.transpose()) / 2;
+  for (int tenths = 9; tenths > 0; --tenths) {
+    const Dense rest = symmetric - 0.1 * tenths * Dense::Identity();
+    if (Eigen::LLT<Dense>(rest).info() == Eigen::Success) return 0.1 * tenths;
+  }
+  return 0;
+}
+
 }  // namespace voxelmill

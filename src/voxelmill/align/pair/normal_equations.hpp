@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <functional>
 #include <optional>
 
 #include "voxelmill/align/pair/model.hpp"
@@ -27,5 +28,11 @@ struct NormalEquations {
 /// The root mean square error at a frame's corners, in pixels, given the covariance of parameters in its unit
 /// coordinates.
 double corner_uncertainty(Model model, const Extent& extent, const NormalEquations::Square& covariance);
+
+/// How much of a deliberate error one step of a fit takes back, along the direction in which that is least: 1 if the
+/// fit's slope is true, 0 if a direction is open. Errors are `deviations` standard errors long. `step_at` gives the
+/// step from a transform that is off by those `count` parameters.
+double least_response(int count, const NormalEquations::Square& covariance, double deviations,
+                      const std::function<std::optional<Parameters>(const Parameters&)>& step_at);
 
 }  // namespace voxelmill

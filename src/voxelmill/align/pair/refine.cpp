@@ -4,6 +4,7 @@
 #include <cmath>
 #include <utility>
 
+#include "voxelmill/align/pair/quantile.hpp"
 #include "voxelmill/core/job.hpp"
 #include "voxelmill/device/queue.hpp"
 #include "voxelmill/filter/window/gaussian.hpp"
@@ -14,6 +15,8 @@ namespace voxelmill {
 namespace {
 
 constexpr int kMostSteps = 25;
+/// What sampling and interpolation leave, however low the noise.
+constexpr double kInterpolationErrorPx = 0.002;
 
 /// Symmetric weights convolved with (1, 4, 1) / 6, which is the cubic B-spline at whole pixels.
 std::vector<float> with_spline_blur(const std::vector<float>& weights) {
@@ -50,9 +53,11 @@ class Comparison {
                       to_moving * matrix * reference_.to_frame, NAN);
   }
 
-  TileFit measure() const {
-    return {model_, extent_, layout_, sum_tiles(queue_, reference_.pixels, warped_[0], brightness, layout_.side)};
+  std::vector<TileSums> sums() const {
+    return sum_tiles(queue_, reference_.pixels, warped_[0], brightness, layout_.side);
   }
+  TileFit measure() const { return {model_, extent_, layout_, sums()}; }
+  const TileLayout& layout() const { return layout_; }
 
   void apply(const TileFit::Step& step) {
     brightness.gain *= step.gain;
@@ -101,6 +106,25 @@ class Comparison {
     return fit.agreement() / std::sqrt(fit.tile_count() * std::max(power / std::max(tiles, 1.0), least));
   }
 
+  /// A tile moves as one piece in the fit, so detail that is round, or lies in few tiles, seems to fix a rotation or a
+  /// stretch that it leaves open. There the transform is moved on purpose, to see how much of that a step takes back.
+  double uncertainty_px(const Matrix& matrix, const TileFit& fit) {
+    const auto covariance = fit.covariance();
+    if (!covariance) return INFINITY;
+    const double claimed = corner_uncertainty(model_, extent_, *covariance), spacing = reference_.to_frame[0];
+    if (model_ == Model::kShift) return claimed;
+    const double of_shift = fit.under(Model::kShift).uncertainty_px();
+    if (claimed * layout_.side * spacing < of_shift * extent_.radius) return claimed;
+    const auto step_at = [&](const Parameters& motion) -> std::optional<Parameters> {
+      warp(matrix * extent_.from_unit * motion_matrix(model_, motion) * extent_.to_unit);
+      const auto step = measure().step(0);
+      return step ? std::optional(step->motion) : std::nullopt;
+    };
+    const double deviations = std::max(0.1 * reference_.sigma * spacing / of_shift, 6.0);
+    const double response = least_response(parameter_count(model_), *covariance, deviations, step_at);
+    return response > 0.25 ? claimed / std::min(response, 1.0) : INFINITY;
+  }
+
   Brightness brightness;
 
  private:
@@ -112,6 +136,26 @@ class Comparison {
   Array warped_;
   TileLayout layout_;
 };
+
+/// By how many standard deviations the second set of tiles has the larger residual, over those that both cover.
+double disadvantage(const std::vector<TileSums>& first, const std::vector<TileSums>& second, const TileLayout& layout) {
+  const auto variance = [](const TileSums& t) { return std::max(0.0, (t.e_e - 1.0 * t.e * t.e / t.n) / t.n); };
+  const double pixels = layout.side * layout.side;
+  std::vector<std::pair<double, double>> both;
+  double signal = 0;
+  for (size_t i = 0; i < first.size(); ++i) {
+    if (std::min(first[i].n, second[i].n) < 0.7 * pixels) continue;
+    both.emplace_back(variance(first[i]), variance(second[i]));
+    signal += (first[i].s_s - 1.0 * first[i].s * first[i].s / first[i].n) / first[i].n;
+  }
+  if (both.size() < 4) return INFINITY;
+  const auto count = static_cast<double>(both.size());
+  const auto lesser = [](const auto& pair) { return std::min(pair.first, pair.second); };
+  const double floor = 0.5 * quantile(both, 0.5, lesser) + 2e-3 * signal / count + 1e-30;
+  double sum = 0;
+  for (const auto& pair : both) sum += (pair.second - pair.first) / (lesser(pair) + floor);
+  return sum / std::sqrt(count * std::min(2 * layout.noise_area() / pixels, 1.0) + std::pow(0.02 * count, 2));
+}
 
 }  // namespace
 
@@ -147,7 +191,7 @@ std::optional<Refinement> Refiner::refine(Queue& queue, Pyramid& moving, Model m
   std::optional<Refinement> best;
   Matrix matrix = start;
   Brightness brightness;
-  double significance = 0;
+  double significance = 0, of_objects = 0;
   bool is_first = true;
   for (int level = std::max(start_level, finest_); level >= finest_; --level) {
     if (!levels_.contains(level) || level > moving.last_level()) continue;
@@ -161,15 +205,39 @@ std::optional<Refinement> Refiner::refine(Queue& queue, Pyramid& moving, Model m
     if (!fit) continue;
     is_first = false;
     brightness = {comparison.brightness.gain, comparison.brightness.offset};
-    const Refinement found{moved, fit->uncertainty_px(), fit->residual_px()};
+    const Refinement found{moved,
+                           std::hypot(comparison.uncertainty_px(moved, *fit), kInterpolationErrorPx),
+                           fit->residual_px(),
+                           0,
+                           model,
+                           std::make_shared<TileFit>(*fit)};
     // Where fine detail differs, as between neighbouring sections, a finer level only adds error.
     if (best && found.uncertainty_px > 1.5 * best->uncertainty_px) break;
     best = found;
     matrix = moved;
     if (judge && significance < 30) significance = std::max(significance, comparison.significance(matrix, *fit));
-    best->significance = significance;
+    // A few objects fill too few tiles for that count. They convince if nearly all of their detail agrees.
+    if (judge) of_objects = std::max(of_objects, kLeastSignificance + 60 * (fit->agreement_of_objects() - 0.7));
+    best->tile_significance = significance;
+    best->significance = std::max(significance, of_objects);
   }
   return best;
+}
+
+std::vector<double> Refiner::contest(Queue& queue, Pyramid& moving, const Matrix& matrix,
+                                     const std::vector<Matrix>& rivals) const {
+  BlurredLevel own = blurred(queue, moving, finest_, false);
+  std::vector<double> worse(rivals.size(), 0);
+  if (!levels_.contains(finest_) || !own.pixels) return worse;
+  Comparison comparison(queue, levels_.at(finest_), std::move(own), Model::kShift, extent_);
+  comparison.warp(matrix);
+  comparison.apply(comparison.measure().brightness_step());
+  const std::vector<TileSums> held = comparison.sums();
+  for (size_t i = 0; i < rivals.size(); ++i) {
+    comparison.warp(rivals[i]);
+    worse[i] = disadvantage(held, comparison.sums(), comparison.layout());
+  }
+  return worse;
 }
 
 }  // namespace voxelmill

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <memory>
 
 #include "voxelmill/align/pair/pyramid.hpp"
 #include "voxelmill/align/pair/tile_fit.hpp"
@@ -14,12 +15,24 @@ struct BlurredLevel {
   double sigma = 1;
 };
 
+/// The best of the million or so transforms that a search tries reaches about five by chance.
+constexpr double kLeastSignificance = 7;
+constexpr double kOverwhelmingSignificance = 20;
+/// In standard deviations of a contest.
+constexpr double kClearlyWorse = 4;
+
 struct Refinement {
   Matrix matrix;
   double uncertainty_px = 0;
   double residual_px = 0;
   /// By how many standard deviations the frames agree better than at transforms that are known to be wrong.
   double significance = 0;
+  /// The model that was fitted; never kAuto.
+  Model model = Model::kShift;
+  /// The last measurement.
+  std::shared_ptr<const TileFit> fit;
+  /// The significance without what a few objects add to it.
+  double tile_significance = 0;
 };
 
 /// Improves a transform on the pixels, by Gauss-Newton steps from coarse to fine.
@@ -37,6 +50,11 @@ class Refiner {
   /// The significance is found only if `judge` is set. Safe from any thread.
   std::optional<Refinement> refine(Queue& queue, Pyramid& moving, Model model, const Matrix& start, int start_level,
                                    bool judge) const;
+
+  /// For each rival, by how many standard deviations it fits worse than `matrix`; negative if it fits better.
+  std::vector<double> contest(Queue& queue, Pyramid& moving, const Matrix& matrix,
+                              const std::vector<Matrix>& rivals) const;
+  const Extent& extent() const { return extent_; }
 
  private:
   BlurredLevel blurred(Queue& queue, Pyramid& pyramid, int level, bool is_reference) const;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cmath>
+#include <optional>
 #include <string>
 
 #include "voxelmill/align/pair/model.hpp"
@@ -20,6 +21,7 @@ struct RegisterOptions {
   Shape region;
   bool refine = true;
   double max_uncertainty_px = 2;
+  std::optional<double> max_shift_px;
 
   void describe(OptionList& list);
 };
@@ -31,7 +33,8 @@ struct Registration {
   bool ok = false;
   /// Why it is not ok; empty if it is.
   std::string reason;
-  /// "sift" or "correlation", with "+pixels" if refined; "reference"; or, if it is not ok, "none" or "neighbours".
+  /// "sift" or "correlation", with "+pixels" if refined; "information"; "reference"; or, if nothing was found, "none"
+  /// or "neighbours".
   std::string method = "none";
   /// Keypoint matches that agree with it; 0 if it was found by correlation.
   int inliers = 0;
@@ -45,6 +48,7 @@ struct Registration {
 /// gray.
 ///
 /// SIFT matches propose a transform, or cross-correlation where they are too few; it is then refined on the pixels.
+/// Frames of another contrast are matched inverted, or by their mutual information.
 /// A frame that is blank, unrelated or too vague gives a result that is not ok, with the identity, and no exception.
 Registration register_frames(const LazyImage& reference, const LazyImage& moving, const RegisterOptions& options = {},
                              const Execution& execution = {});

@@ -20,11 +20,36 @@ std::vector<float> tukey_window(int64_t length, double taper) {
   return window;
 }
 
+/// Fills NaN from ever coarser means of the known pixels, so that the rim of a mask is no edge.
+void fill_gaps(std::vector<float>& values, int64_t height, int64_t width) {
+  if (height * width <= 1 || std::ranges::none_of(values, [](float value) { return std::isnan(value); })) return;
+  const int64_t rows = (height + 1) / 2, columns = (width + 1) / 2;
+  std::vector<float> coarse(rows * columns), counts(rows * columns);
+  for (int64_t p = 0; p < height * width; ++p) {
+    if (std::isnan(values[p])) continue;
+    coarse[p / width / 2 * columns + p % width / 2] += values[p];
+    counts[p / width / 2 * columns + p % width / 2] += 1;
+  }
+  for (size_t p = 0; p < coarse.size(); ++p) coarse[p] = counts[p] > 0 ? coarse[p] / counts[p] : NAN;
+  fill_gaps(coarse, rows, columns);
+  for (int64_t p = 0; p < height * width; ++p) {
+    if (!std::isnan(values[p])) continue;
+    const int64_t y = p / width / 2, x = p % width / 2;
+    const int64_t next_y = std::clamp<int64_t>(y + p / width % 2 * 2 - 1, 0, rows - 1),
+                  next_x = std::clamp<int64_t>(x + p % width % 2 * 2 - 1, 0, columns - 1);
+    values[p] = (9 * coarse[y * columns + x] + 3 * (coarse[next_y * columns + x] + coarse[y * columns + next_x]) +
+                 coarse[next_y * columns + next_x]) /
+                16;
+  }
+}
+
 }  // namespace
 
 Array windowed(const Array& image, double taper) {
   const int64_t height = image.shape(0), width = image.shape(1);
-  const float* values = image.data<float>();
+  std::vector<float> filled(image.data<float>(), image.data<float>() + image.count());
+  fill_gaps(filled, height, width);
+  const float* values = filled.data();
   double sum = 0, count = 0;
   for (int64_t p = 0; p < height * width; ++p) {
     sum += std::isnan(values[p]) ? 0 : values[p];

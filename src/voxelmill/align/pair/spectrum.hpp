@@ -7,8 +7,14 @@
 
 namespace voxelmill {
 
-/// A copy of a float32 image less its mean, with NaN as 0, fading to 0 over the outer `taper` of each side (up to 0.5).
+/// A copy of a float32 image less its mean, with NaN filled smoothly, fading to 0 over the outer `taper` of each side
+/// (up to 0.5).
 Array windowed(const Array& image, double taper);
+
+/// a times the conjugate of b, without the library's slow care for infinities.
+inline constexpr auto times_conjugate = [](std::complex<float> a, std::complex<float> b) {
+  return std::complex(a.real() * b.real() + a.imag() * b.imag(), a.imag() * b.real() - a.real() * b.imag());
+};
 
 struct Spectrum {
   /// Of a float32 image whose sides are good FFT sizes.

@@ -1,25 +1,12 @@
 #include "voxelmill/align/pair/tile_fit.hpp"
+#include "voxelmill/align/pair/quantile.hpp"
 
 #include <algorithm>
 #include <cmath>
-#include <numbers>
 #include <tuple>
 
 namespace voxelmill {
 namespace {
-
-template <class Items, class Value>
-double quantile(const Items& items, double share, const Value& value_of) {
-  std::vector<double> values;
-  values.reserve(items.size());
-  for (const auto& item : items) values.push_back(value_of(item));
-  const auto chosen = values.begin() + static_cast<int64_t>(share * static_cast<double>(values.size()));
-  std::nth_element(values.begin(), chosen, values.end());
-  return *chosen;
-}
-
-/// The pixels over which blurred white noise is correlated.
-double noise_area(double sigma) { return 4 * std::numbers::pi * sigma * sigma; }
 
 /// The share of signal in a tile's gradients along each direction, as the xx, xy and yy of a symmetric matrix. Along a
 /// straight edge there is only noise, which would otherwise vote too.
@@ -45,12 +32,14 @@ TileFit::TileFit(Model model, const Extent& extent, const TileLayout& layout, co
   const double pixels_per_unit = extent.radius / layout.to_frame[0];
   for (int64_t i = 0; i < std::ssize(sums); ++i) {
     const TileSums& t = sums[i];
+    covered_ += t.n;
     // Padding and saturation have no noise, and would pass for the most reliable tiles.
     if (!is_filled(t) || !(energy_of(t) > 1e-7 * strongest)) continue;
     const int64_t row = i / layout.across, column = i % layout.across;
     const Point centre = extent.to_unit(layout.to_frame({0.5 + layout.side * (static_cast<double>(column) + 0.5),
                                                          0.5 + layout.side * (static_cast<double>(row) + 0.5)}));
-    Tile tile{t, motion_basis(centre, centre), std::max(0.0, (t.e_e - 1.0 * t.e * t.e / t.n) / t.n), energy_of(t)};
+    Tile tile{t, centre, motion_basis(centre, centre), std::max(0.0, (t.e_e - 1.0 * t.e * t.e / t.n) / t.n),
+              energy_of(t)};
     for (Point& move : tile.basis) move = {move.x * pixels_per_unit, move.y * pixels_per_unit};
     tiles_.push_back(tile);
     pixels_ += t.n;
@@ -64,7 +53,7 @@ TileFit::TileFit(Model model, const Extent& extent, const TileLayout& layout, co
     tile.weight = 1 / (tile.variance + floor);
   }
   // Half of a chi-squared of one degree lies below 0.455.
-  const double area = noise_area(layout.sigma);
+  const double area = layout.noise_area();
   const double excess =
       quantile(tiles_, 0.5,
                [&](const Tile& t) { return t.sums.e * t.sums.e / t.sums.n / (area * (t.variance + 1e-3 * floor)); }) /
@@ -165,21 +154,45 @@ Brightness TileFit::with_noise_model(Brightness brightness) const {
 }
 
 double TileFit::uncertainty_px() const {
+  const auto known = covariance();
+  return known ? corner_uncertainty(model_, extent_, *known) : INFINITY;
+}
+
+std::optional<NormalEquations::Square> TileFit::covariance() const {
   const int size = parameter_count(model_) + 2;
-  if (tile_count() < size / 2 + 2) return INFINITY;
+  if (tile_count() < size / 2 + 2) return std::nullopt;
   // What independent noise in the two images could add to the slope by chance is taken off it.
-  const double area = noise_area(layout_.sigma), chance = -6 * std::sqrt(area / pixels_);
+  const double area = layout_.noise_area(), chance = -6 * std::sqrt(area / pixels_);
+  // A tile's own mean, and its neighbours, hide a part of the noise from its sums.
+  const double hidden = 1.15 + std::min(1.2 * area / (layout_.side * layout_.side), 1.0);
   NormalEquations slope{.size = size}, scatter{.size = size}, noise{.size = size};
+  double shares = 0, squared_shares = 0;
   for (const Tile& tile : tiles_) {
     const Moments moments = moments_of(tile, chance);
+    const double share = tile.weight * (moments.left[0][0] + moments.left[1][1]);
+    shares += share;
+    squared_shares += share * share;
     add(slope, tile, moments, tile.weight);
+    add(noise, tile, moments_of(tile, 1), tile.weight * tile.weight * tile.variance * area / 2 * hidden);
+  }
+  // The scatter is that about the best answer, which under a wider model is still a step away.
+  const NormalEquations::Vector rest = slope.solve().value_or(NormalEquations::Vector{});
+  for (const Tile& tile : tiles_) {
+    Moments moments = moments_of(tile, chance);
+    std::array<double, 4> change{0, 0, rest[size - 2], rest[size - 1]};
+    for (int i = 0; i < size - 2; ++i) {
+      change[0] += rest[i] * tile.basis[i].x;
+      change[1] += rest[i] * tile.basis[i].y;
+    }
+    for (int n = 0; n < 16; ++n) moments.right[n / 4] += moments.left[n / 4][n % 4] * change[n % 4];
     scatter.add(score_of(tile, moments.right), 0,
-                tile.weight * tile.weight * tile_count() / (tile_count() - size / 2.0));
-    add(noise, tile, moments_of(tile, 1), tile.weight * tile.weight * tile.variance * area / 2);
+                1.3 * tile.weight * tile.weight * tile_count() / (tile_count() - size / 2.0));
   }
   const auto inverse = slope.inverse();
   if (!inverse || std::min(slope.left[0][0], slope.left[1][1]) < 1e-5 * std::max(slope.left[0][0], slope.left[1][1]))
-    return INFINITY;
+    return std::nullopt;
+  // Where a few tiles hold all the detail, they fit their own noise, and their shot noise lies just where it is.
+  const double few = 1 + std::min(4 * squared_shares / (shares * shares + 1e-60), 3.0);
   const auto sandwiched = [&](const NormalEquations::Square& filling) {
     NormalEquations::Square half{}, whole{};
     for (int n = 0; n < size * size * size; ++n)
@@ -187,32 +200,12 @@ double TileFit::uncertainty_px() const {
           (*inverse)[n / size / size][n / size % size] * filling[n / size % size][n % size];
     for (int n = 0; n < size * size * size; ++n)
       whole[n / size / size][n % size] +=
-          half[n / size / size][n / size % size] * (*inverse)[n / size % size][n % size];
-    return corner_uncertainty(model_, extent_, whole);
+          few * half[n / size / size][n / size % size] * (*inverse)[n / size % size][n % size];
+    return whole;
   };
-  return std::max(sandwiched(scatter.left), sandwiched(noise.left));
-}
-
-double TileFit::residual_px() const {
-  double pull = 0, slope = 0;
-  for (const Tile& tile : tiles_) {
-    const Moments m = moments_of(tile, 0);
-    pull += tile.weight * std::hypot(m.right[0], m.right[1]);
-    slope += tile.weight * (m.left[0][0] + m.left[1][1]) / 2;
-  }
-  return slope > 0 ? layout_.to_frame[0] * pull / slope : INFINITY;
-}
-
-double TileFit::agreement() const {
-  double sum = 0;
-  for (const Tile& t : tiles_) sum += (t.sums.xx + t.sums.yy) / (t.energy * std::sqrt(t.sums.n));
-  return sum;
-}
-
-double TileFit::agreement_power() const {
-  double sum = 0;
-  for (const Tile& t : tiles_) sum += std::pow((t.sums.xx + t.sums.yy) / t.energy, 2) / t.sums.n;
-  return tiles_.empty() ? 0 : sum / tile_count();
+  const NormalEquations::Square by_scatter = sandwiched(scatter.left), by_noise = sandwiched(noise.left);
+  return corner_uncertainty(model_, extent_, by_scatter) > corner_uncertainty(model_, extent_, by_noise) ? by_scatter
+                                                                                                         : by_noise;
 }
 
 }  // namespace voxelmill

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <numbers>
 #include <optional>
 
 #include "voxelmill/align/pair/normal_equations.hpp"
@@ -9,10 +10,23 @@ namespace voxelmill {
 
 /// How the tiles of one pyramid level lie in the reference frame.
 struct TileLayout {
+  /// The pixels over which blurred white noise is correlated.
+  double noise_area() const { return 4 * std::numbers::pi * sigma * sigma; }
+
   int64_t across = 0;
   int side = 0;
   Matrix to_frame;   ///< From the level's pixels.
   double sigma = 1;  ///< The level's whole blur, in its own pixels.
+};
+
+/// The shift that each of 6 by 6 parts of a frame would still like, scaled to a length of 1 in all. Two fits whose
+/// pulls are alike err alike.
+using Pulls = std::array<float, 72>;
+
+/// What a wider model would change.
+struct Widening {
+  double corner_px = 0;   ///< How far it would move the corners.
+  double deviations = 0;  ///< The largest of its added parameters, in standard errors.
 };
 
 /// One Gauss-Newton step from the sums of all tiles, and what they say of the fit so far.
@@ -41,15 +55,28 @@ class TileFit {
   /// At the frame's corners: from the scatter between tiles, or from the noise if that gives more. Infinite if some
   /// motion is not fixed beyond chance, as along stripes.
   double uncertainty_px() const;
+  /// Of the parameters, as for uncertainty_px.
+  std::optional<NormalEquations::Square> covariance() const;
+  /// The same sums, fitted by another model.
+  TileFit under(Model model) const;
+  Widening widening(Model wider) const;
   /// The typical shift that a tile would still like.
   double residual_px() const;
   /// Each tile's correlation of gradients, weighted: their sum, and their mean square.
   double agreement() const;
   double agreement_power() const;
+  /// The correlation of the gradients over all tiles.
+  double correlation() const;
+  /// For a few objects on an empty field: the share of their detail that agrees, or 0 if chance could give as much.
+  double agreement_of_objects() const;
+  /// The middle of the detail that both frames share, in the reference.
+  Point centre_of_detail() const;
+  Pulls pulls() const;
 
  private:
   struct Tile {
     TileSums sums;
+    Point centre;                              ///< In unit coordinates.
     std::array<Point, kMostParameters> basis;  ///< In the level's pixels.
     double variance;
     double energy;
@@ -71,6 +98,7 @@ class TileFit {
   TileLayout layout_;
   std::vector<Tile> tiles_;
   double pixels_ = 0;
+  double covered_ = 0;     ///< The pixels that both frames have, with or without detail.
   double mean_share_ = 1;  ///< How much of a tile's mean counts.
 };
 

@@ -11,17 +11,26 @@
 #include "voxelmill/stream/evaluate.hpp"
 
 namespace voxelmill {
+namespace {
+
+Sampling keeping_light(Sampling sampling) {
+  sampling.keeps_light = true;
+  return sampling;
+}
+
+}  // namespace
 
 void AlignOptions::describe(OptionList& list) {
   registration.describe(list);
-  list.add("reference", reference, reference_frame, {"first", "previous", "mean"},
-           "What to align to: first, previous, mean (an iterated template), a frame's index, or an image")
+  list.add("reference", reference, reference_frame, {"auto", "first", "previous", "mean", "sections"},
+           "What to align to: auto, first, previous, mean (an iterated template), sections (several neighbours), a "
+           "frame's index, or an image")
       .like_input();
   list.add("axis", axis, "The letter of the axis to align along; T, or else the first, if not given");
   list.add("channel", channel, "Estimate on this channel, counted from 0; on all together if not given").at_least(0);
   list.add("projection", projection, {"mean", "max"}, "How planes and channels are merged for estimating");
   list.add("fixed_pattern", fixed_pattern,
-           "Find a pattern fixed to the detector from the frames; by default if there is no flat and they show one");
+           "Whether what stands still belongs to the detector, and is left out; settled from the frames if not given");
   list.add("canvas", canvas, {"keep", "crop", "expand"},
            "Keep the reference's area, crop to what all frames cover, or expand to hold them all");
   sampling.describe(list);
@@ -32,9 +41,7 @@ AlignedStack align(const StagePtr& input, const AlignOptions& options, const Exe
   check_options(options);
   const auto tracker = std::make_shared<Tracker>(input, options);
   const Series& series = tracker->series();
-  Alignment outline{.axis = series.axis() < 0 ? 'I' : input->layout().axes[series.axis()],
-                    .frame_shape = series.frame_shape(),
-                    .canvas_shape = series.frame_shape()};
+  Alignment outline{.axis = tracker->axis(), .frame_shape = series.frame_shape(), .canvas_shape = series.frame_shape()};
   if (options.reference_frame.data)
     outline.canvas_shape = single_frame(options.reference_frame, "reference")->layout().shape;
 
@@ -48,6 +55,7 @@ AlignedStack align(const StagePtr& input, const AlignOptions& options, const Exe
     Alignment alignment = outline;
     for (int64_t i = 0; i < tracker->series().length(); ++i)
       alignment.frames.push_back(tracker->result(tracker->queue(), i));
+    alignment.choices = tracker->choices();
     fit_canvas(alignment, canvas);
     return alignment;
   };
@@ -62,13 +70,13 @@ AlignedStack align(const StagePtr& input, const AlignOptions& options, const Exe
     // Data that need not move is warped in one piece, so its frames are measured side by side first.
     const Stage& frames = tracker->series().stage();
     const bool at_hand = queue.on_cpu() ? !frames.reads_storage() : frames.origin().holder() == &queue.device();
-    if (at_hand) tracker->measure_all(inner);
+    if (at_hand || !tracker->is_independent()) tracker->measure_all(inner);
   };
   matrices.matrix_of = [tracker](Queue& queue, const Shape& index, const Array& frame) {
     const Series& own = tracker->series();
     return tracker->result(queue, own.axis() < 0 ? 0 : index[own.axis()], own.is_plain() ? frame : Array()).matrix;
   };
-  return {warp_each(input, std::move(matrices), options.sampling, outline.canvas_shape), measure};
+  return {warp_each(input, std::move(matrices), keeping_light(options.sampling), outline.canvas_shape), measure};
 }
 
 std::pair<Image, Alignment> align(const Image& stack, const AlignOptions& options, const Execution& execution) {
@@ -90,7 +98,7 @@ StagePtr apply_alignment(StagePtr input, const Alignment& alignment, const Sampl
   const auto matrix_of = [alignment, axis](Queue&, const Shape& index, const Array&) {
     return alignment.matrix(axis < 0 ? 0 : index[axis]);
   };
-  const StagePtr warped = warp_each(std::move(input), {matrix_of}, sampling, alignment.canvas_shape);
+  const StagePtr warped = warp_each(std::move(input), {matrix_of}, keeping_light(sampling), alignment.canvas_shape);
   Metadata metadata = warped->layout();
   move_origin(metadata, alignment.origin);
   return relabel(warped, std::move(metadata));

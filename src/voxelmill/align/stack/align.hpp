@@ -12,9 +12,9 @@ enum class Projection { kMean, kMaximum };
 enum class Canvas { kKeep, kCrop, kExpand };
 
 struct AlignOptions {
-  RegisterOptions registration;
-  /// "first", "previous", "mean" or a frame's index, which counts from the end if negative.
-  std::string reference = "first";
+  RegisterOptions registration{.model = Model::kAuto};
+  /// "auto", "first", "previous", "mean", "sections" or a frame's index, which counts from the end if negative.
+  std::string reference = "auto";
   /// If set, frames are aligned to this one instead. Not an option: `reference` stands for it in the command and
   /// Python.
   Image reference_frame;
@@ -29,6 +29,18 @@ struct AlignOptions {
   void describe(OptionList& list);
 };
 
+/// What was settled from the data. Transform files do not hold it.
+struct AlignChoices {
+  Model model = Model::kAuto;  ///< The widest that was fitted.
+  /// "frame", "image", "mean", "renewed", "previous" or "sections".
+  std::string reference;
+  /// What stands still and was not used for estimating, in words.
+  std::vector<std::string> left_out;
+  /// One that would fit clearly better, or kAuto; and how far it would move a frame's corners at most.
+  Model wider_model = Model::kAuto;
+  double wider_model_px = 0;
+};
+
 /// How a stack was aligned: aligned_i(p) = frame_i(M_i (p + origin)).
 struct Alignment {
   std::vector<Registration> frames;
@@ -36,6 +48,7 @@ struct Alignment {
   Shape frame_shape;   ///< Rows and columns of the frames that were measured.
   Shape canvas_shape;  ///< Rows and columns of the aligned frames.
   Point origin;        ///< Where the canvas starts, in the reference.
+  AlignChoices choices;
 
   /// From the canvas to frame `index`.
   Matrix matrix(int64_t index) const { return frames[index].matrix * Matrix::translation(origin.x, origin.y); }
@@ -50,8 +63,8 @@ struct AlignedStack {
 /// Registers each frame along one axis, and warps it, with all its channels and planes, onto the reference.
 ///
 /// A frame that is not ok takes a transform interpolated between its nearest good neighbours, or with `strict` ends the
-/// call. With a fixed reference and the canvas kept, the stack is read once, as it is computed. Otherwise every frame
-/// is measured first, within this call. `execution` must outlive the result.
+/// call. With a fixed reference and the canvas kept, the stack is read once, as it is computed, after a sample of
+/// its frames. Otherwise every frame is measured first. `execution` must outlive the result.
 AlignedStack align(const StagePtr& input, const AlignOptions& options, const Execution& execution);
 std::pair<Image, Alignment> align(const Image& stack, const AlignOptions& options = {},
                                   const Execution& execution = {});

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "voxelmill/align/stack/fixed_pattern.hpp"
+#include "voxelmill/align/stack/frames.hpp"
 #include "voxelmill/device/queue.hpp"
 #include "voxelmill/stream/evaluate.hpp"
 
@@ -13,15 +13,17 @@ Preview preview_alignment(const Series& series, const Alignment& alignment, cons
   const int64_t count = std::min<int64_t>(series.length(), 64);
   const auto index_of = [&](int64_t i) { return i * series.length() / count; };
   const Shape& shape = series.frame_shape();
-  std::vector<Registration> moved, unmoved(count, {.ok = true});
-  for (int64_t i = 0; i < count; ++i) moved.push_back({alignment.frames[index_of(i)].matrix, true});
+  std::vector<Placed> moved, unmoved;
+  for (int64_t i = 0; i < count; ++i) {
+    moved.emplace_back(index_of(i), alignment.frames[index_of(i)].matrix);
+    unmoved.emplace_back(index_of(i), Matrix());
+  }
 
   // Side by side in one frame, the two are scaled and halved alike.
   const Array both = queue.empty(DType::kF32, {2, shape[0], shape[1]});
   for (const int side : {0, 1}) {
-    queue.copy(
-        aligned_mean(queue, side == 0 ? unmoved : moved, [&](int64_t i) { return series.frame(queue, index_of(i)); }),
-        both[side]);
+    queue.copy(aligned_mean(queue, side == 0 ? unmoved : moved, [&](int64_t i) { return series.frame(queue, i); }),
+               both[side]);
   }
   Pyramid pyramid(queue, both.reshape({2 * shape[0], shape[1]}));
   int level = 0;

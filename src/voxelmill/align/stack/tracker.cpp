@@ -1,20 +1,18 @@
 #include "voxelmill/align/stack/tracker.hpp"
 
 #include <algorithm>
+#include <atomic>
 
-#include "voxelmill/align/stack/fixed_pattern.hpp"
+#include "voxelmill/align/pair/quantile.hpp"
+#include "voxelmill/align/stack/sections.hpp"
 #include "voxelmill/core/fail.hpp"
-#include "voxelmill/core/host_memory.hpp"
 #include "voxelmill/core/job.hpp"
-#include "voxelmill/core/parallel.hpp"
 #include "voxelmill/core/text.hpp"
 #include "voxelmill/device/queue.hpp"
 #include "voxelmill/features/frame.hpp"
 
 namespace voxelmill {
 namespace {
-
-Registration as_reference() { return {{}, true, "", "reference", 0, 0, 0}; }
 
 /// A blend of the two matrices that keeps a rotation's scale, which blending the entries alone would shrink.
 Matrix between(Model model, const Matrix& before, const Matrix& after, double share, const Extent& extent) {
@@ -30,142 +28,133 @@ Matrix between(Model model, const Matrix& before, const Matrix& after, double sh
 }  // namespace
 
 Tracker::Tracker(const StagePtr& input, const AlignOptions& options)
-    : options_(options), series_(input, options), slots_(series_.length()) {
+    : options_(options),
+      series_(input, options),
+      axis_(series_.axis() < 0 ? 'I' : input->layout().axes[series_.axis()]),
+      slots_(series_.length()) {
   const std::string& name = options.reference;
   if (options.reference_frame.data) {
-    require(name == "first", "reference is '{}', but a reference frame is given too", name);
+    require(name == "auto" || name == "first", "reference is '{}', but a reference frame is given too", name);
     anchor_ = -1;
-  } else if (name != "first" && is_independent()) {
+  } else if (name != "auto" && name != "first" && is_independent()) {
     const double index = parse_number(name).value_or(NAN), length = static_cast<double>(series_.length());
-    require(index == std::floor(index) && index >= -length && index < length,
-            "reference is '{}'; it must be first, previous, mean, an image, or a frame's index below {}", name,
-            series_.length());
+    require(
+        index == std::floor(index) && index >= -length && index < length,
+        "reference is '{}'; it must be auto, first, previous, mean, sections, an image, or a frame's index below {}",
+        name, series_.length());
     anchor_ = static_cast<int64_t>(index < 0 ? index + length : index);
   }
 }
 
-Cost Tracker::cost_of_one() const {
-  const int64_t pixels = element_count(series_.frame_shape());
-  const Cost reading = series_.cost();
-  return {reading.bytes + register_bytes(pixels),
-          reading.core_seconds + kRegisterSecondsPerPixel * static_cast<double>(pixels)};
-}
-
-Array Tracker::corrected(Queue& queue, int64_t index, const Array& frame) const {
-  return pattern_.apply(queue, correction_.apply(queue, frame ? frame : series_.frame(queue, index)));
-}
-
-void Tracker::use_reference(const Array& frame) {
-  reference_.emplace(*queue_, frame, options_.registration);
-  for (Slot& slot : slots_) slot.found.reset();
+bool Tracker::is_independent() const {
+  if (is_prepared()) return survey().course == Course::kEachAlone;
+  return options_.reference != "previous" && options_.reference != "mean" && options_.reference != "sections";
 }
 
 void Tracker::prepare(Queue& queue, const Execution& execution) {
-  require(queue_ == nullptr || &queue_->device() == &queue.device(),
+  require(!is_prepared() || &this->queue().device() == &queue.device(),
           "an alignment runs on one device, and this one began on another");
-  if (queue_ != nullptr) return;
-  queue_ = &queue;
+  if (is_prepared()) return;
   series_.stage().prepare(queue, execution);
-  const RegisterOptions& options = options_.registration;
-  correction_ = Correction(queue, series_.frame_shape(), options.flat, options.dark, options.mask);
-  if (options_.fixed_pattern.value_or(!options.flat)) {
-    if (auto found = find_fixed_pattern(queue, series_, correction_, options, options_.fixed_pattern.has_value()))
-      pattern_ = *std::move(found);
-  }
-  if (anchor_ < 0) {
-    const Array frame = fetch_frame(queue, *single_frame(options_.reference_frame, "reference"), execution);
-    const Array plain = correction_.apply(queue, frame);
-    return use_reference(frame.shape() == series_.frame_shape() ? pattern_.apply(queue, plain) : plain);
-  }
-  use_reference(corrected(queue, anchor_));
-  // A shutter that opens late must not cost the whole stack.
-  const bool may_move_on = options_.reference == "first" || !is_independent();
-  for (; may_move_on && !reference_->defect().empty() && anchor_ + 1 < series_.length();
-       use_reference(corrected(queue, ++anchor_))) {
-  }
-  slots_[anchor_].found = reference_->defect().empty() ? as_reference() : Registration{.reason = reference_->defect()};
+  const Array image =
+      anchor_ < 0 ? fetch_frame(queue, *single_frame(options_.reference_frame, "reference"), execution) : Array();
+  survey_ = std::make_unique<Survey>(
+      survey_stack(Frames(series_, queue, options_.registration, execution), options_, anchor_, image, axis_));
+  if (!survey().still.doubt.empty()) warn(survey().still.doubt);
 }
 
-const Registration& Tracker::measured(Queue& queue, int64_t index, const Array& frame) {
+Finding Tracker::with_doubts(Finding found) const {
+  const StillThings& still = survey().still;
+  if (!found.ok || found.method == "reference") return found;
+  if (still.is_undecided) {
+    found.ok = false;
+    found.keeps_matrix = true;
+    found.reason = "two motions compete, and the data cannot choose";
+  } else if (still.scale_doubt > 0) {
+    const double moved_px = survey().trial.frames.extent().corner_distance(found.matrix, {});
+    found.uncertainty_px = std::hypot(found.uncertainty_px, still.scale_doubt * moved_px);
+    found.keeps_matrix = true;
+    limit_uncertainty(found, options_.registration);
+  }
+  return found;
+}
+
+const Finding& Tracker::measured(Queue& queue, int64_t index, const Array& frame) {
   Slot& slot = slots_[index];
   const std::lock_guard lock(slot.mutex);
-  if (!slot.found) slot.found = reference_->find(queue, corrected(queue, index, frame));
-  return *slot.found;
-}
-
-void Tracker::for_each_frame(const Execution& execution, const std::function<void(Queue&, int64_t)>& body) const {
-  const int64_t room = std::min(host_memory_bytes() / 4, queue_->device().info().memory_bytes / 2);
-  const int64_t fitting = (execution.memory_bytes > 0 ? execution.memory_bytes : room) / cost_of_one().bytes;
-  const int most = current_profile() != nullptr ? 1 : queue_->on_cpu() ? thread_count() : 8;
-  std::vector<std::shared_ptr<Queue>> lanes(std::clamp<int64_t>(fitting, 1, most));
-  for (auto& lane : lanes) lane = queue_->device().lease_queue();
-  queue_->synchronize();
-  std::atomic<int64_t> done = 0;
-  const int64_t frame_bytes = series_.stage().layout().bytes() / series_.length();
-  const auto work = [&](int lane, int64_t index) {
-    body(*lanes[lane], index);
-    lanes[lane]->synchronize();
-    ++done;
-  };
-  run_lanes(static_cast<int>(lanes.size()), series_.length(), work, [&] {
-    if (execution.on_progress) execution.on_progress(done * frame_bytes, series_.length() * frame_bytes);
-  });
-}
-
-void Tracker::follow_previous(const Execution& execution) {
-  // A region is given in the first frame, and later ones have moved; the steps are small, so it serves for them too.
-  const auto step = [&](Queue& queue, int64_t from, int64_t to) {
-    return Reference(queue, corrected(queue, from), options_.registration).find(queue, corrected(queue, to));
-  };
-  std::vector<Registration> steps(series_.length());
-  for_each_frame(execution,
-                 [&](Queue& queue, int64_t i) { steps[i] = i > anchor_ ? step(queue, i - 1, i) : measured(queue, i); });
-  for (int64_t i = anchor_ + 1, good = anchor_; i < series_.length(); ++i) {
-    check_cancelled();
-    Registration found = good == i - 1 ? steps[i] : step(*queue_, good, i);
-    if (found.ok) {
-      const Registration& before = *slots_[good].found;
-      found.matrix = tidied(options_.registration.model, found.matrix * before.matrix);
-      found.uncertainty_px = std::hypot(found.uncertainty_px, before.uncertainty_px);
-      good = i;
-    }
-    slots_[i].found = found;
-  }
-}
-
-void Tracker::iterate_mean(const Execution& execution) {
-  const auto measure = [&](Queue& queue, int64_t index) { measured(queue, index); };
-  for_each_frame(execution, measure);
-  for (int round = 0; round < 2; ++round) {
-    std::vector<Registration> found;
-    for (const Slot& slot : slots_) found.push_back(*slot.found);
-    const Array mean = aligned_mean(*queue_, found, [&](int64_t index) { return corrected(*queue_, index); });
-    if (!mean) return;
-    use_reference(mean);
-    for_each_frame(execution, measure);
-  }
+  if (slot.found) return *slot.found;
+  const auto& [frames, target] = survey().trial;
+  const auto known = target.sample.find(index);
+  Finding found = known != target.sample.end() ? known->second : target.find(queue, frames.at(queue, index, frame));
+  return slot.found.emplace(with_doubts(std::move(found)));
 }
 
 void Tracker::measure_all(const Execution& execution) {
   if (all_measured_) return;
-  if (options_.reference == "previous") {
-    follow_previous(execution);
-  } else if (options_.reference == "mean") {
-    iterate_mean(execution);
+  const auto& [frames, target] = survey().trial;
+  const int64_t frame_bytes = series_.stage().layout().bytes() / series_.length();
+  const FramesDone done = [&](int64_t count) {
+    if (execution.on_progress) execution.on_progress(count * frame_bytes, series_.length() * frame_bytes);
+  };
+  const Course course = survey().course;
+  if (course != Course::kEachAlone) {
+    const std::vector<Finding> found = course == Course::kPrevious ? follow_previous(frames, target, done)
+                                       : course == Course::kSections
+                                           ? align_sections(frames, target, done)
+                                           : follow_motion(frames, target, course == Course::kRenewed, done);
+    for (size_t i = 0; i < found.size(); ++i) slots_[i].found = with_doubts(found[i]);
   } else if (std::any_of(slots_.begin(), slots_.end(), [](const Slot& slot) { return !slot.found; })) {
-    for_each_frame(execution, [&](Queue& queue, int64_t index) { measured(queue, index); });
+    std::atomic<int64_t> count = 0;
+    const auto measure = [&](Queue& queue, int64_t index) {
+      measured(queue, index);
+      ++count;
+    };
+    frames.in_parallel(series_.length(), measure, [&] { done(count); });
   }
   all_measured_ = true;
 }
 
+AlignChoices Tracker::choices() const {
+  const Target& target = survey().trial.target;
+  const Course course = survey().course;
+  AlignChoices chosen{.model = Model::kShift, .left_out = survey().still.left_out};
+  chosen.reference = course == Course::kPrevious   ? "previous"
+                     : course == Course::kSections ? "sections"
+                     : course == Course::kRenewed  ? "renewed"
+                     : target.is_mean              ? "mean"
+                     : target.anchor < 0           ? "image"
+                                                   : "frame";
+  std::vector<WiderModel> wider;
+  int64_t good = 0;
+  for (const Slot& slot : slots_) {
+    if (!slot.found || !slot.found->ok) continue;
+    ++good;
+    chosen.model = std::max(chosen.model, slot.found->model);
+    if (slot.found->wider.model != Model::kAuto) wider.push_back(slot.found->wider);
+  }
+  if (options_.registration.model != Model::kAuto) chosen.model = options_.registration.model;
+  if (!wider.empty() && 10 * std::ssize(wider) >= good) {
+    chosen.wider_model = static_cast<Model>(
+        std::lround(quantile(wider, 0.6, [](const WiderModel& one) { return static_cast<int>(one.model); })));
+    chosen.wider_model_px = std::ranges::max(wider, {}, &WiderModel::corner_px).corner_px;
+  }
+  return chosen;
+}
+
 Registration Tracker::result(Queue& queue, int64_t index, const Array& frame) {
-  Registration found = measured(queue, index, frame);
-  if (found.ok) return found;
-  if (options_.strict) fail(ErrorCode::kResult, "frame {} could not be aligned: {}", index, found.reason);
+  const Finding& own = measured(queue, index, frame);
+  if (own.ok) return own;
+  if (options_.strict) fail(ErrorCode::kResult, "frame {} could not be aligned: {}", index, own.reason);
+  if (own.keeps_matrix) return own;
+  Registration found{.reason = own.reason};
+  const auto is_placed = [&](int64_t other) {
+    return measured(queue, other).ok || measured(queue, other).keeps_matrix;
+  };
   int64_t before = index, after = index;
-  while (before >= 0 && !measured(queue, before).ok) --before;
-  while (after < series_.length() && !measured(queue, after).ok) ++after;
-  if (before < 0 && after == series_.length()) return found;
+  while (before >= 0 && !is_placed(before)) --before;
+  while (after < series_.length() && !is_placed(after)) ++after;
+  // One channel's offset says nothing of another's.
+  if ((before < 0 && after == series_.length()) || axis_ == 'C') return found;
   const Matrix& earlier = measured(queue, before < 0 ? after : before).matrix;
   const Matrix& later = measured(queue, after == series_.length() ? before : after).matrix;
   const double share = static_cast<double>(index - before) / static_cast<double>(after - before);

@@ -2,8 +2,7 @@
 
 #include <deque>
 
-#include "voxelmill/align/pair/reference.hpp"
-#include "voxelmill/align/stack/series.hpp"
+#include "voxelmill/align/stack/survey.hpp"
 
 namespace voxelmill {
 
@@ -13,40 +12,39 @@ class Tracker {
   Tracker(const StagePtr& input, const AlignOptions& options);
 
   const Series& series() const { return series_; }
-  /// Whether a frame's transform needs only that frame and the reference.
-  bool is_independent() const { return options_.reference != "previous" && options_.reference != "mean"; }
-  Cost cost_of_one() const;
+  /// The letter of the aligned axis.
+  char axis() const { return axis_; }
+  /// Whether a frame's transform needs only that frame and the reference. Before `prepare`: whether it may.
+  bool is_independent() const;
+  Cost cost_of_one() const { return cost_of_registering(series_); }
 
-  /// Makes the corrections and the reference on the queue's device. Later calls do nothing.
+  /// Surveys the stack, and makes the corrections and the reference on the queue's device. Later calls do nothing.
   void prepare(Queue& queue, const Execution& execution);
-  /// Measures every frame that is not yet known, several at a time.
+  /// Measures every frame that is not yet known, several at a time. Frames that are not independent need this.
   void measure_all(const Execution& execution);
   /// A frame's result, mended from its neighbours if it is not ok. Pass the frame if it is at hand. Safe from any
   /// thread.
   Registration result(Queue& queue, int64_t index, const Array& frame = {});
-  Queue& queue() const { return *queue_; }
-  bool is_prepared() const { return queue_ != nullptr; }
+  /// Once all frames are measured.
+  AlignChoices choices() const;
+  Queue& queue() const { return survey().trial.frames.queue(); }
+  bool is_prepared() const { return survey_ != nullptr; }
 
  private:
   struct Slot {
     std::mutex mutex;
-    std::optional<Registration> found;
+    std::optional<Finding> found;
   };
 
-  Array corrected(Queue& queue, int64_t index, const Array& frame = {}) const;
-  const Registration& measured(Queue& queue, int64_t index, const Array& frame = {});
-  void for_each_frame(const Execution& execution, const std::function<void(Queue&, int64_t)>& body) const;
-  void use_reference(const Array& frame);
-  void follow_previous(const Execution& execution);
-  void iterate_mean(const Execution& execution);
+  const Survey& survey() const { return *survey_; }
+  const Finding& measured(Queue& queue, int64_t index, const Array& frame = {});
+  Finding with_doubts(Finding found) const;
 
   AlignOptions options_;
   Series series_;
-  int64_t anchor_ = 0;  // The frame that is the reference, or -1.
-  Queue* queue_ = nullptr;
-  Correction correction_;
-  Correction pattern_;
-  std::optional<Reference> reference_;
+  char axis_;
+  int64_t anchor_ = 0;  // The frame that the options name, or -1.
+  std::unique_ptr<Survey> survey_;
   std::deque<Slot> slots_;
   bool all_measured_ = false;
 };

@@ -19,11 +19,30 @@ std::vector<int64_t> flagged_frames(const Alignment& alignment) {
   return flagged;
 }
 
-double rotation_deg(const Registration& frame) {
-  return std::atan2(frame.matrix[3] - frame.matrix[1], frame.matrix[0] + frame.matrix[4]) * 180 / std::numbers::pi;
+double rotation_deg(const Registration& frame) { return rotation_of(frame.matrix) * 180 / std::numbers::pi; }
+
+std::string advice_of(const AlignChoices& choices) {
+  return fmt::format("the {} model would fit clearly better, and move the corners by up to {:.2g} px",
+                     name_of(choices.wider_model), choices.wider_model_px);
+}
+
+void add_choices(const AlignChoices& choices, Report& report) {
+  const bool has_wider = choices.wider_model != Model::kAuto;
+  report.set("model", std::string(name_of(choices.model)));
+  report.set("reference", choices.reference);
+  report.set("left_out", join(choices.left_out, "; "));
+  report.set("wider_model", std::string(has_wider ? name_of(choices.wider_model) : ""));
+  report.notes.push_back(fmt::format("model: {}; reference: {}", name_of(choices.model), choices.reference));
+  if (!choices.left_out.empty()) report.notes.push_back("left out for estimating: " + join(choices.left_out, "; "));
+  if (has_wider) report.notes.push_back(advice_of(choices));
 }
 
 }  // namespace
+
+void warn_of_misfit(const Alignment& alignment, const RegisterOptions& options) {
+  if (options.model == Model::kAuto && alignment.choices.wider_model_px > options.max_uncertainty_px)
+    warn(advice_of(alignment.choices) + "; sizes were kept, since the sample itself may have changed");
+}
 
 void warn_of_flagged_frames(const Alignment& alignment) {
   constexpr size_t kMostNamed = 20;
@@ -33,13 +52,17 @@ void warn_of_flagged_frames(const Alignment& alignment) {
   for (size_t i = 0; i < std::min(flagged.size(), kMostNamed); ++i) names.push_back(std::to_string(flagged[i]));
   if (flagged.size() > kMostNamed) names.emplace_back("...");
   const size_t all = alignment.frames.size();
+  const std::string& method = alignment.frames[flagged[0]].method;
   warn(fmt::format("{} of {} frames could not be aligned and {}: {} (frame {}: {})", flagged.size(), all,
-                   flagged.size() < all ? "took their neighbours' transforms" : "were left as they are",
+                   method == "neighbours" ? "took their neighbours' transforms"
+                   : method == "none"     ? "were left as they are"
+                                          : "kept a doubtful transform",
                    join(names, ", "), flagged[0], alignment.frames[flagged[0]].reason));
 }
 
 Report alignment_report(const Alignment& alignment) {
   Report report{.sections = {{"alignment", transforms_document(alignment)}}};
+  add_choices(alignment.choices, report);
   std::vector<double> uncertainties;
   for (const Registration& frame : alignment.frames) {
     if (frame.ok) uncertainties.push_back(frame.uncertainty_px);
@@ -85,7 +108,10 @@ void illustrate(const Alignment& alignment, const Preview& preview, Report& repo
   Table listed{{"Frame", "Why", "Transform used"}};
   for (const int64_t index : flagged) {
     const Registration& frame = alignment.frames[index];
-    listed.rows.push_back({index, frame.reason, frame.method == "neighbours" ? "from its neighbours" : "none"});
+    listed.rows.push_back({index, frame.reason,
+                           frame.method == "neighbours" ? "from its neighbours"
+                           : frame.method == "none"     ? "none"
+                                                        : "its own"});
   }
   report.listings.emplace_back("Flagged frames, marked in red above", std::move(listed));
 }

@@ -6,6 +6,8 @@
 namespace voxelmill {
 
 void warn_of_flagged_frames(const Alignment& alignment);
+/// Warns if the model was left to the data, and one that changes sizes would move the frames by much.
+void warn_of_misfit(const Alignment& alignment, const RegisterOptions& options);
 /// The section "alignment" and a summary.
 Report alignment_report(const Alignment& alignment);
 /// The same for a single pair.

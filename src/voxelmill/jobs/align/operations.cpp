@@ -67,6 +67,7 @@ Outcome run_align(StagePtr stack, const AlignJob& job, Context& context) {
   const auto conclude = [stack, aligned, &job, &context] {
     const Alignment alignment = aligned.alignment();
     warn_of_flagged_frames(alignment);
+    warn_of_misfit(alignment, job.options.registration);
     Report report = alignment_report(alignment);
     write_transforms_of(alignment, job.transforms, context);
     if (job.report.empty()) return report;

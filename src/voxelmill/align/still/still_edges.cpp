@@ -1,0 +1,87 @@
+#include "voxelmill/align/still/still_edges.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "voxelmill/align/pair/quantile.hpp"
+#include "voxelmill/device/queue.hpp"
+
+namespace voxelmill {
+namespace {
+
+/// The share of 8 by 8 parts in which more than a few pixels are set.
+double cover_of(const std::vector<bool>& flags, int64_t height, int64_t width) {
+  std::array<int64_t, 64> counts{};
+  for (int64_t p = 0; p < height * width; ++p)
+    counts[8 * (8 * (p / width) / height) + 8 * (p % width) / width] += flags[p] ? 1 : 0;
+  return static_cast<double>(
+             std::ranges::count_if(counts, [&](int64_t count) { return 64 * count * 12 > height * width; })) /
+         64;
+}
+
+/// The median distance of the set pixels from their middle, over that of all pixels.
+double scatter_of(const std::vector<bool>& flags, int64_t height, int64_t width) {
+  std::vector<Point> places;
+  for (int64_t y = 0; y < height; ++y) {
+    for (int64_t x = 0; x < width; ++x) {
+      if (flags[y * width + x])
+        places.push_back({static_cast<double>(x) / static_cast<double>(width),
+                          static_cast<double>(y) / static_cast<double>(height)});
+    }
+  }
+  if (places.empty()) return 1;
+  const Point middle{quantile(places, 0.5, [](Point p) { return p.x; }),
+                     quantile(places, 0.5, [](Point p) { return p.y; })};
+  return quantile(places, 0.5, [&](Point p) { return std::hypot(p.x - middle.x, p.y - middle.y); }) / 0.4;
+}
+
+void mark_edges(const Thumbnails::Variation& maps, double sigma, std::vector<bool>& still,
+                std::vector<bool>& changing) {
+  const float *slope = maps.slope.data<float>(), *variance = maps.variance.data<float>(),
+              *noise = maps.noise.data<float>();
+  const int64_t pixels = maps.slope.count();
+  const double beyond_chance = 1.3 + 3.5 / std::sqrt(maps.count - 1);
+  // An edge that moves by d varies by its slope times d². The places that vary tell d.
+  std::vector<double> squared_moves;
+  for (int64_t p = 0; p < pixels; ++p) {
+    if (variance[p] > beyond_chance * noise[p] && slope[p] > 0)
+      squared_moves.push_back((variance[p] - noise[p]) / slope[p]);
+  }
+  if (squared_moves.empty()) return;
+  // Beyond the blur's own width, an edge of the mean is what is left of many, and no further move adds variance.
+  const double squared_move = std::min(quantile(squared_moves, 0.6) / 6, sigma * sigma * maps.count / 6);
+  for (int64_t p = 0; p < pixels; ++p) {
+    if (slope[p] * squared_move > variance[p])
+      still[p] = true;
+    else if (variance[p] > beyond_chance * noise[p])
+      changing[p] = true;
+  }
+}
+
+}  // namespace
+
+StillEdges find_still_edges(const Frames& frames, const Thumbnails& thumbnails) {
+  const int64_t height = thumbnails.pixels().shape(1), width = thumbnails.pixels().shape(2);
+  std::vector<bool> still(height * width), changing(height * width), faint(height * width);
+  mark_edges(thumbnails.as_recorded(1), 1, still, changing);
+  mark_edges(thumbnails.as_recorded(2.5), 2.5, faint, changing);
+  StillEdges found{.changing_cover = cover_of(changing, height, width),
+                   .changing_spread = scatter_of(changing, height, width)};
+  for (int64_t p = 0; p < height * width; ++p) still[p] = still[p] || faint[p];
+  found.still_cover = cover_of(still, height, width);
+  const auto count = std::ranges::count(still, true);
+  if (count == 0 || 10 * count > 7 * height * width) return found;
+
+  const Shape& shape = frames.shape();
+  const auto spacing = static_cast<int64_t>(thumbnails.to_frame()[0]);
+  std::vector<float> offsets(element_count(shape));
+  for (int64_t y = 0; y < shape[0]; ++y) {
+    const int64_t row = std::min(y / spacing, height - 1) * width;
+    for (int64_t x = 0; x < shape[1]; ++x)
+      offsets[y * shape[1] + x] = still[row + std::min(x / spacing, width - 1)] ? NAN : 0;
+  }
+  found.mask.emplace(frames.queue(), frames.queue().upload(offsets).reshape(shape), false);
+  return found;
+}
+
+}  // namespace voxelmill
