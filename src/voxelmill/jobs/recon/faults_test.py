@@ -129,6 +129,13 @@ def test_darks_that_are_all_lit_are_refused():
         vm.recon(scan)
 
 
+def test_a_scan_with_the_shutter_shut_is_refused():
+    scan = raw_scan(SINOGRAM)
+    scan.data[:] = np.random.default_rng(5).normal(100, 2, scan.shape).round()
+    with pytest.raises(vm.ArgumentError, match="no light beyond the dark"):
+        vm.recon(scan)
+
+
 BEAMS = {
     "fading": np.linspace(1, 0.6, 150),
     "flickering": np.random.default_rng(2).uniform(0.7, 1.2, 150),
@@ -189,15 +196,22 @@ def test_missing_files_do_not_shift_the_angles(tmp_path, name):
     assert_near(vm.recon(frames, angles_deg=HALF_TURN, **options).data, exact)
 
 
-@pytest.mark.parametrize(("x", "y"), [(0, 0), (1, 0), (0, 2), (3, -2)])
+@pytest.mark.parametrize(("x", "y", "wall"), [(0, 0, 2), (1, 0, 2), (0, 1, 2), (0, 2, 3), (3, -2, 3)])
 @pytest.mark.parametrize("shape", ["tube", "wire"])
-def test_stripe_removal_spares_real_rings(shape, x, y):
-    discs = [(x, y, 30, 0.03), (x, y, 27, -0.03)] if shape == "tube" else [(x, y, 2, 0.1), (0, 0, 35, 0.002)]
+def test_stripe_removal_spares_real_rings(shape, x, y, wall):
+    discs = [(x, y, 30, 0.03), (x, y, 30 - wall, -0.03)] if shape == "tube" else [(x, y, 2, 0.1), (0, 0, 35, 0.002)]
     scan = raw_scan(chords(discs), rows=1)
     untouched, spared, erased = (vm.recon(scan, **more).data[0] for more in ({"stripes": 0}, {}, {"keep_rings": False}))
     solid = drawn(discs) > 0.025
     assert spared[solid].mean() == pytest.approx(untouched[solid].mean(), rel=0.02)
     assert erased[solid].mean() < 0.96 * untouched[solid].mean()
+
+
+def test_two_dead_columns_that_nearly_mirror_each_other_are_no_ring():
+    sinogram = (SINOGRAM + np.random.default_rng(0).normal(0, 0.003, SINOGRAM.shape)).astype("f4")
+    faulty = sinogram.copy()
+    faulty[:, [28, 74]] += np.random.default_rng(1).normal(0, 0.3, (150, 2))
+    assert np.abs(vm.remove_stripes(faulty, center=CENTER) - sinogram)[:, [28, 74]].max() < 0.1
 
 
 def test_a_tube_is_spared_where_an_offset_detector_sees_one_side():

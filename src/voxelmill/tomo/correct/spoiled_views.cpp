@@ -32,7 +32,7 @@ std::vector<double> usual_masses(const Survey& survey) {
 Shape unlit_views(const Survey& survey, bool is_of_light) {
   std::vector<double> means;
   for (const ViewSurvey& view : survey) means.push_back(view.mean);
-  const double least = is_of_light ? 0.03 * quantile(means, 0.9) : -HUGE_VAL;
+  const double least = is_of_light ? std::max(0.03 * quantile(means, 0.9), 1e-4) : -HUGE_VAL;
   Shape unlit;
   for (int64_t view = 0; view < std::ssize(survey); ++view) {
     if (!(means[view] > least)) unlit.push_back(view);

@@ -5,7 +5,8 @@
 
 namespace voxelmill::tomo {
 
-/// Those without measurements. If the survey is of counts, also those with under 3% of the light that most have.
+/// Those without measurements. If the survey is of counts, also those with under 3% of the light that most have, or
+/// with next to none.
 Shape unlit_views(const Survey& survey, bool is_of_light);
 
 /// Those whose rows attenuate otherwise than in the views at the nearest angles: by 30%, and by ten times the usual

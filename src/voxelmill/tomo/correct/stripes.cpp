@@ -26,17 +26,6 @@ struct Responses : Pointwise {
 #include "voxelmill/tomo/correct/stripes.kernel"
 };
 
-/// All sinograms are (views, rows, bins).
-void bridge_dead(Queue& queue, const Array& in, const Array& out, int widest) {
-  constexpr int64_t kRun = 16;
-  const int64_t views = in.shape(0), rows = in.shape(1), bins = in.shape(2), parts = ceil_div(views, kRun);
-  const Array measures = queue.empty(DType::kF32, {parts, rows, bins, 4}), dead = queue.empty(DType::kU8, {rows, bins});
-  FOR_EACH_POINT(queue, DeadColumns, measure_columns, {bins, rows, parts}, in, measures, views, rows, bins, kRun);
-  FOR_EACH_POINT(queue, DeadColumns, sum_measures, {rows * bins}, measures, rows * bins, parts);
-  FOR_EACH_POINT(queue, DeadColumns, flag_dead_columns, {bins, rows}, measures, dead, views, bins, widest);
-  FOR_EACH_POINT(queue, DeadColumns, bridge_dead_columns, {bins, rows, views}, in, out, dead, rows, bins);
-}
-
 Array quantiles_of(Queue& queue, const Array& sinogram) {
   // Every few views of a longer scan are plenty, and fit in any GPU's shared memory.
   const int64_t stride = ceil_div(sinogram.shape(0), 4096), views = ceil_div(sinogram.shape(0), stride);
@@ -76,11 +65,37 @@ class StripeRemoval : public Step {
     Array live = in.data.reshape(shape);
     if (options_.dead) {
       const Array bridged = queue.empty(DType::kF32, shape);
-      bridge_dead(queue, live, bridged, options_.widest);
+      bridge_dead(queue, live, bridged, tomo::first_row_of(in.box));
       live = bridged;
     }
     options_.radius > 0 ? equalise(queue, live, out.data.reshape(shape), tomo::first_row_of(in.box))
                         : queue.copy(live, out.data.reshape(shape));
+  }
+
+  /// The axis's bin in a row, if it is known.
+  std::optional<double> center_in(int64_t row) const {
+    if (!options_.center) return std::nullopt;
+    const double middle_row = static_cast<double>(tomo::rows_of(layout().shape) - 1) / 2;
+    return *options_.center + std::tan(radians(options_.lean_deg)) * (static_cast<double>(row) - middle_row);
+  }
+
+  /// All sinograms are (views, rows, bins).
+  void bridge_dead(Queue& queue, const Array& in, const Array& out, int64_t first_row) const {
+    constexpr int64_t kRun = 16;
+    const int64_t views = in.shape(0), rows = in.shape(1), bins = in.shape(2), parts = ceil_div(views, kRun);
+    std::vector<float> centers(rows);
+    for (int64_t row = 0; row < rows; ++row)
+      centers[row] = static_cast<float>(center_in(first_row + row).value_or(static_cast<double>(bins - 1) / 2));
+    const int reach = !options_.keep_rings || options_.radius == 0 ? -1 : options_.center ? 7 : 16;
+    const Array axis = queue.upload(centers), measures = queue.empty(DType::kF32, {parts, rows, bins, 4});
+    const Array suspicions = queue.empty(DType::kF32, {rows, bins}), dead = queue.empty(DType::kU8, {rows, bins});
+    FOR_EACH_POINT(queue, DeadColumns, measure_columns, {bins, rows, parts}, in, measures, views, rows, bins, kRun);
+    FOR_EACH_POINT(queue, DeadColumns, sum_measures, {rows * bins}, measures, rows * bins, parts);
+    FOR_EACH_POINT(queue, DeadColumns, suspect_columns, {bins, rows}, measures, suspicions, views, bins,
+                   options_.widest);
+    FOR_EACH_POINT(queue, DeadColumns, flag_dead_columns, {bins, rows}, suspicions, dead, measures, axis, views, bins,
+                   reach);
+    FOR_EACH_POINT(queue, DeadColumns, bridge_dead_columns, {bins, rows, views}, in, out, dead, rows, bins);
   }
 
   void equalise(Queue& queue, const Array& in, const Array& out, int64_t first_row) const {
@@ -97,14 +112,11 @@ class StripeRemoval : public Step {
   /// As subtract_excess takes them.
   std::vector<float> verdicts_on(const Array& summaries, int64_t first_row) const {
     const int64_t rows = summaries.shape(0), bins = summaries.shape(1);
-    const double middle_row = static_cast<double>(tomo::rows_of(layout().shape) - 1) / 2;
     std::vector<float> verdicts(2 * rows * bins);
     parallel_for(rows, 1, [&](int64_t row, int64_t) {
       const auto* first = summaries.data<tomo::ColumnSummary>() + row * bins;
       const std::vector<tomo::ColumnSummary> columns(first, first + bins);
-      std::optional<double> center = options_.center;
-      if (center) *center += std::tan(radians(options_.lean_deg)) * (static_cast<double>(first_row + row) - middle_row);
-      const tomo::Mirror mirror = tomo::mirror_of_row(columns, center);
+      const tomo::Mirror mirror = tomo::mirror_of_row(columns, center_in(first_row + row));
       const std::vector<float> real = options_.keep_rings ? real_shares(columns, mirror) : std::vector<float>(bins);
       const std::vector<float> offsets = band_offsets(columns, mirror, options_.radius + 1, options_.widest);
       for (int64_t bin = 0; bin < bins; ++bin) {
