@@ -154,7 +154,7 @@ def align(stack: Any, *arguments: Any, **keywords: Any) -> tuple[Any, Alignment]
     if flagged := [index for index, frame in enumerate(alignment) if not frame.ok]:
         warn(f"{len(flagged)} of {len(alignment)} frames could not be aligned: {', '.join(map(str, flagged[:20]))}")
     sampling = {"interpolation": "cubic"} | {
-        key: options[key] for key in ("interpolation", "fill", "clamp") if key in options
+        key: options[key] for key in ("interpolation", "fill", "clamp", "dtype") if key in options
     }
     warping = Pipeline().then(TransformsStep(transforms), **sampling)
     return apply(warping, stack, color=color, device=device, memory=memory, threads=threads), alignment

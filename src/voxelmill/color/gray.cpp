@@ -5,7 +5,9 @@
 #include "voxelmill/core/options.hpp"
 #include "voxelmill/core/parallel.hpp"
 #include "voxelmill/device/queue.hpp"
+#include "voxelmill/stream/cast.hpp"
 #include "voxelmill/stream/evaluate.hpp"
+#include "voxelmill/stream/rounding.hpp"
 
 namespace voxelmill {
 namespace {
@@ -29,6 +31,7 @@ void weigh(Queue& queue, const Array& in, const Array& out, const std::array<flo
 void GrayOptions::describe(OptionList& list) {
   list.add("weights", weights, "Weights of red, green and blue").at_least(-1e4).at_most(1e4);
   list.add("keep_rgb", keep_rgb, "Keep the colour axis, with the gray value in red, green and blue");
+  list.add("dtype", dtype, kResultTypeHelp);
 }
 
 StagePtr gray(StagePtr input, const GrayOptions& options) {
@@ -42,7 +45,9 @@ StagePtr gray(StagePtr input, const GrayOptions& options) {
     weigh(queue, in, sums, weights);
     for (int64_t s = 0; s < in.shape(1); ++s) queue.copy(s < 3 ? sums : in.slice(1, s, s + 1), out.slice(1, s, s + 1));
   };
-  return apply_color_map(std::move(input), std::move(map));
+  const DType dtype = options.dtype.value_or(input->layout().dtype);
+  if (dtype != input->layout().dtype) input = cast(std::move(input), DType::kF32);
+  return cast(apply_color_map(std::move(input), std::move(map)), dtype);
 }
 
 Image gray(const Image& image, const GrayOptions& options, const Execution& execution) {

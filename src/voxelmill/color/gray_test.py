@@ -51,3 +51,8 @@ def test_an_image_loses_its_colour_axis_wherever_it_is(device):
 def test_colour_is_not_guessed(image):
     with pytest.raises(vm.ArgumentError, match="colour samples"):
         vm.gray(image)
+
+
+def test_dtype_keeps_the_fractions():
+    rgb = noise((7, 19, 3), np.uint8)
+    assert_close(vm.gray(rgb, dtype="float32"), rgb @ LUMA, np.float32)

@@ -154,6 +154,22 @@ def test_cupy_uses_our_objects(cp):
     assert np.array_equal(array.numpy()[0], values[3])
 
 
+@pytest.mark.parametrize("how", ["asarray", "from_dlpack"])
+def test_cupy_waits_for_the_stream_that_last_worked_on_an_array(cp, how):
+    source = """VM_KERNEL void slow(VM_GLOBAL u32* out, int turns) {
+      u32 state = 1;
+      for (int i = 0; i < turns; ++i) state = state * state + 3;
+      out[vm_global_x()] = state != 2;
+    }"""
+    array, queue = vm.DeviceArray.zeros(32, "uint32", "cuda"), vm.Queue("cuda")
+    vm.Kernel(source, device="cuda")(array, 20_000_000, grid=32, group=32, queue=queue)
+    assert array.__cuda_array_interface__["stream"] == queue.handle
+    with cp.cuda.Stream(non_blocking=True):
+        shared = getattr(cp, how)(array)
+        assert shared.data.ptr == array.handle
+        assert shared.get().all()
+
+
 def test_we_use_cupys_objects(cp):
     values, stream, runtime = noise((16, 16)), cp.cuda.Stream(non_blocking=True), cp.cuda.runtime
     held, raw = cp.asarray(values), cp.RawKernel(DOUBLE_CUDA, "twice")

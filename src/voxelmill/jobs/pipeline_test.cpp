@@ -11,14 +11,14 @@ namespace {
 TEST(Pipeline, MixesNamedStepsAndFunctions) {
   const std::vector<float> values{1.4F, 2.6F, 300, -4, 5, 6};
   Pipeline pipeline;
-  pipeline.then("convert", {{"dtype", "uint8"}}).then("turn", [](StagePtr input) {
+  pipeline.then("convert", {{"dtype", "uint8"}, {"clip", true}}).then("turn", [](StagePtr input) {
     return transpose(std::move(input), {1, 0});
   });
   const Image result = pipeline.apply(Array::borrow(values.data(), {2, 3}), {.device = "cpu"});
   EXPECT_EQ(result.axes, "XY");
   EXPECT_EQ(std::vector(result.data.data<uint8_t>(), result.data.data<uint8_t>() + 6),
             (std::vector<uint8_t>{1, 0, 3, 5, 255, 6}));
-  EXPECT_EQ(pipeline.write_options().history, "convert dtype=uint8 | turn");
+  EXPECT_EQ(pipeline.write_options().history, "convert dtype=uint8 clip=true | turn");
 }
 
 TEST(Pipeline, NamesTheLineOfAMistake) {

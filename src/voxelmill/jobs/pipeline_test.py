@@ -133,3 +133,11 @@ def test_the_limit_on_steps(folder):
         vm.Pipeline.load("r.toml").then("invert")
     (folder / "r.toml").write_text('[[step]]\nop = "invert"\n' * 50_000)
     assert "the limit is 256" in command("run", "r.toml", "in.npy", "long.npy", status=2).stderr
+
+
+@pytest.mark.parametrize("memory", [None, "1000T"])
+def test_a_plan_beyond_the_host_is_refused_before_work(folder, memory):
+    frame = np.broadcast_to(np.float32(1), (2**20, 2**20))
+    with pytest.raises(vm.OutOfMemoryError, match="but the host allows"):
+        vm.Pipeline().then("warp", matrix=np.eye(3), shape=(8, 8)).run(frame, "out.npy", device="cpu", memory=memory)
+    assert not (folder / "out.npy").exists()

@@ -36,7 +36,7 @@ std::string host_name() {
 bool owner_has_ended(int descriptor) {
   if (flock(descriptor, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) return false;
   std::array<char, 512> record{};
-  if (read(descriptor, record.data(), record.size() - 1) <= 0) return false;
+  if (::read(descriptor, record.data(), record.size() - 1) <= 0) return false;
   std::string host;
   pid_t process = 0;
   std::istringstream(record.data()) >> process >> host;
