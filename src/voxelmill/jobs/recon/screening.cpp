@@ -111,7 +111,7 @@ ScreenedViews screen_views(const ScanCorrection& options, const std::string& dat
   ScreenedViews views{index_range(0, count), std::vector(count, 1.0), std::move(survey)};
   Shape unwanted = options.leave_out;
   std::ranges::sort(unwanted);
-  unwanted.erase(std::ranges::unique(unwanted).begin(), unwanted.end());
+  unwanted.erase(std::unique(unwanted.begin(), unwanted.end()), unwanted.end());
   require(unwanted.empty() || unwanted.back() < count, "leave_out has view {}, but the views count from 0 to {}",
           unwanted.empty() ? 0 : unwanted.back(), count - 1);
   drop_views(views, unwanted);
