@@ -7,6 +7,7 @@
 #include "voxelmill/device/queue.hpp"
 #include "voxelmill/stream/cast.hpp"
 #include "voxelmill/stream/references.hpp"
+#include "voxelmill/stream/repeats.hpp"
 #include "voxelmill/stream/rounding_simd.hpp"
 
 namespace voxelmill {
@@ -59,7 +60,8 @@ class RoundAverages : public Step {
  private:
   Cost own_cost(const Box& box) const override { return {0, 5e-10 * static_cast<double>(box.count())}; }
   void run(Queue& queue, const Tile& in, const Tile& out) const override {
-    round_tile(queue, in.data, out, layout().shape);
+    const int64_t repeats = repeats_before(*this, [](const RoundAverages&) { return true; });
+    round_tile(queue, in.data, {after_repeats(out.box, layout().shape, repeats), out.data}, layout().shape);
   }
 };
 

@@ -79,6 +79,16 @@ def test_a_second_operation_does_not_meet_the_first_ones_draws():
     assert vm.gaussian(once).mean() == pytest.approx(once.mean(), rel=0.01)
 
 
+@pytest.mark.parametrize("dtype", [np.uint16, np.uint32])
+@pytest.mark.parametrize(("name", "options"), [("box", {}), ("warp", {"matrix": SHIFT, "clamp": True})])
+def test_a_step_repeated_in_a_pipeline_draws_anew(name, options, dtype):
+    stack = counts(0.02, dtype, (8, 400, 400))
+    pipeline = vm.Pipeline().then(name, **options).then(name, **options).then(name, **options)
+    result = pipeline(stack)
+    assert result.mean() == pytest.approx(stack.mean(), rel=0.04)
+    np.testing.assert_array_equal(pipeline(stack, memory="8M"), result)
+
+
 def test_the_mean_of_frames_shows_no_pattern():
     frames = np.tile(np.array([[1, 0], [0, 0]], np.uint8), (1000, 16, 16))
     assert np.abs(vm.bin(frames).mean(0) - 0.25).max() < 5 * np.sqrt(0.25 * 0.75 / 1000)

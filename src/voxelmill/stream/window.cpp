@@ -6,6 +6,7 @@
 #include "voxelmill/device/queue.hpp"
 #include "voxelmill/stream/cast.hpp"
 #include "voxelmill/stream/references.hpp"
+#include "voxelmill/stream/repeats.hpp"
 #include "voxelmill/stream/rounding.hpp"
 #include "voxelmill/stream/step.hpp"
 
@@ -45,7 +46,11 @@ class WindowStep : public Step {
             filter_.name, to_text(shape));
     shape.insert(shape.begin(), -1);
     if (!filter_.average) return run_batches(queue, in.data.reshape(shape), out.data.reshape(shape), 0);
-    compute_averages(queue, out, layout().shape, [&](const Array& target, int64_t place) {
+    const int64_t repeats = repeats_before(*this, [&](const WindowStep& earlier) {
+      return earlier.filter_.name == filter_.name && is_integer(earlier.layout().dtype);
+    });
+    const Tile counted_on{after_repeats(out.box, layout().shape, repeats), out.data};
+    compute_averages(queue, counted_on, layout().shape, [&](const Array& target, int64_t place) {
       run_batches(queue, resident_as(queue, in.data, target.dtype()).reshape(shape), target.reshape(shape), place);
     });
   }

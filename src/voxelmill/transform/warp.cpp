@@ -11,6 +11,7 @@
 #include "voxelmill/stream/cast.hpp"
 #include "voxelmill/stream/evaluate.hpp"
 #include "voxelmill/stream/references.hpp"
+#include "voxelmill/stream/repeats.hpp"
 #include "voxelmill/stream/rounding.hpp"
 #include "voxelmill/stream/step.hpp"
 
@@ -94,6 +95,9 @@ class WarpStep : public Step {
       const Array frame = is_native(from.dtype()) ? from[i] : resident_as(queue, from[i], DType::kF32);
       matrices[i] = matrices_.matrix_of(queue, index_of(out.box, i), frame);
     }
+    const int64_t repeats =
+        repeats_before(*this, [](const WarpStep& earlier) { return is_integer(earlier.layout().dtype); });
+    const int64_t places_before = repeats * element_count(layout().shape);
     for (int64_t first = 0, end = 1; first < to.shape(0); first = end++) {
       const int64_t place = place_of(start_of(out.box, first), layout().shape);
       const auto follows = [&] {
@@ -101,7 +105,7 @@ class WarpStep : public Step {
       };
       while (end < to.shape(0) && matrices[end] == matrices[first] && follows()) ++end;
       const Array source = from.slice(0, first, end), target = to.slice(0, first, end);
-      is_native(from.dtype()) ? warp_frames(queue, source, target, matrices[first], sampling_, place)
+      is_native(from.dtype()) ? warp_frames(queue, source, target, matrices[first], sampling_, places_before + place)
                               : pick_frames(queue, source, target, matrices[first], sampling_);
     }
   }
