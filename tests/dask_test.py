@@ -94,6 +94,14 @@ def test_alignment_equals_the_single_process(client, options):
     np.testing.assert_array_equal(aligned.compute(), expected)
 
 
+def test_frames_that_need_each_other_are_measured_in_order(client):
+    rows, columns = np.indices((64, 70))
+    stack = np.float32([np.cos(0.7 * rows) + np.cos(0.7 * (columns - 1.5 * i)) for i in range(7)])
+    with client.as_current():
+        _, found = vmd.align(da.from_array(stack, (3, 64, 70)), model="shift", device="cpu")
+    assert [frame.matrix[0, 2] for frame in found] == pytest.approx(1.5 * np.arange(7), abs=0.02)
+
+
 def test_a_recipe_reports_to_the_client(client, tmp_path):
     np.save(tmp_path / "in.npy", drifting_stack())
     pipeline = vm.Pipeline().then("align", model="shift", transforms=tmp_path / "t.json")

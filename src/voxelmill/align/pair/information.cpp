@@ -244,7 +244,7 @@ class Dependence {
     const double linear = correlation > 0 ? -std::log(1 - correlation * correlation) / 2 : 0;
     return InformationMatch{
         {matrix, std::hypot(1.1 * spread, 0.04 * to_frame_[0]), spread * std::sqrt(parts), 0, model, {}},
-        linear > 0.6 * all.information / all.pixels};
+        linear > 0.35 * all.information / all.pixels};
   }
 
   Array reference_, moving_;

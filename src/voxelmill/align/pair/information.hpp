@@ -6,7 +6,7 @@
 namespace voxelmill {
 
 struct InformationMatch : Refinement {
-  /// Whether a plain rise of the one's values with the other's accounts for most of the information.
+  /// Whether a plain rise of the one's values with the other's accounts for much of the information.
   bool is_alike = false;
 };
 

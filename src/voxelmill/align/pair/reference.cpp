@@ -194,7 +194,8 @@ Finding Reference::by_keypoints(Queue& queue, Pyramid& moving, bool& is_unique) 
   Finding plain{{fit->matrix, false, "", "sift", inliers, fit->residual_px, fit->uncertainty_px}};
   plain.model = model;
   plain.significance = INFINITY;
-  plain.correlation = 1;
+  // Not measured: frames with so many matches are alike, but nothing is known of their other pixels.
+  plain.correlation = 0.8;
   plain.wider = needed;
   const Matrix unturned = reduced(Model::kShift, fit->matrix, middle_of(fit->inliers));
   if (model_ == Model::kAuto && extent.corner_distance(unturned, fit->matrix) < 3 * fit->uncertainty_px) {

@@ -140,9 +140,14 @@ std::vector<double> without_jumps(const std::vector<double>& values, double leas
   return smooth;
 }
 
-/// The slow part of values at `places`, counted from the first. `usual` is how much structure moves in one slice: a
-/// trend that jitter alone could give, and that is far more than that, is not believed.
-std::vector<double> trend_of(const std::vector<int64_t>& places, const std::vector<double>& raw, double usual) {
+struct Trend {
+  std::vector<double> values;
+  double jitter = 0;  ///< The variance about it.
+};
+
+/// The slow part of values at `places`, counted from the first. `usual` is the most that structure tends to move in one
+/// slice: a trend that jitter alone could give, and that is far more than that, is not believed.
+Trend trend_of(const std::vector<int64_t>& places, const std::vector<double>& raw, double usual) {
   const std::vector<double> values = without_jumps(raw, 3 * usual);
   const int64_t count = std::ssize(values), reach = std::lround(4 * kTrendSlices);
   std::vector<double> trend(count);
@@ -160,9 +165,9 @@ std::vector<double> trend_of(const std::vector<int64_t>& places, const std::vect
   }
   // The variance of the slope of a line through so many slices.
   const double chance = 12 * jitter / std::pow(std::min(static_cast<double>(count), 3 * kTrendSlices), 3);
-  const double real = std::max(usual * usual, speed - 6 * chance), first = trend[0];
+  const double real = std::max(0.1 * usual * usual, speed - 4 * chance), first = trend[0];
   for (double& value : trend) value = (value - first) * real / (real + chance);
-  return trend;
+  return {trend, jitter};
 }
 
 void keep_trend(std::vector<Finding>& slices, Model model, const Extent& extent) {
@@ -178,13 +183,15 @@ void keep_trend(std::vector<Finding>& slices, Model model, const Extent& extent)
   }
   // A line through three slices is mostly their jitter.
   if (places.size() < 5) return;
-  xs = trend_of(places, xs, 1);
-  ys = trend_of(places, ys, 1);
-  sizes = trend_of(places, sizes, 1 / extent.radius);
+  const Trend x = trend_of(places, xs, 1), y = trend_of(places, ys, 1),
+              size = trend_of(places, sizes, 1 / extent.radius);
+  // Some of the jitter stays in the trend, but no more than passes for structure.
+  const double leak_px = std::min(0.25 * std::sqrt(x.jitter + y.jitter), 1.0);
   for (size_t k = 0; k < places.size(); ++k) {
-    const Matrix trend =
-        Matrix::translation(xs[k], ys[k]) * extent.from_unit * Matrix::scaling(std::exp(sizes[k])) * extent.to_unit;
+    const Matrix trend = Matrix::translation(x.values[k], y.values[k]) * extent.from_unit *
+                         Matrix::scaling(std::exp(size.values[k])) * extent.to_unit;
     slices[places[k]].matrix = tidied(model, slices[places[k]].matrix * trend);
+    slices[places[k]].uncertainty_px = std::hypot(slices[places[k]].uncertainty_px, leak_px);
   }
 }
 
@@ -204,12 +211,10 @@ std::vector<Finding> align_sections(const Frames& frames, const Target& start, c
   const Matrix from_first = slices[starts[0]].matrix.inverse();
   for (Finding& slice : slices) {
     slice.matrix = tidied(start.options.model, slice.matrix * from_first);
-    // What differs between sections also differs between the two ends of a tie.
-    slice.uncertainty_px *= std::sqrt(2.0);
     slice.keeps_matrix = slice.ok;
     limit_uncertainty(slice, start.options);
   }
-  slices[starts[0]].matrix = {};
+  slices[starts[0]] = reference_finding();
   for (size_t i = 1; i < starts.size(); ++i) {
     const Matrix matrix = slices[starts[i]].matrix;
     slices[starts[i]] = failed_finding("the slice matches none of those before it; those after it are aligned to it");

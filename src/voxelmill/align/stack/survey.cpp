@@ -64,8 +64,8 @@ bool turns(const Target& target) {
   return turned >= std::max(1.0, count / 4) || (count >= 4 && turned > 0 && squares > 5 * count);
 }
 
-/// Whether the frames that match the target worst match their neighbours clearly better.
-bool scene_changes(const Frames& frames, const Target& target) {
+/// Whether the frames that match the target worst match their neighbours clearly better, and by at least `least`.
+bool scene_changes(const Frames& frames, const Target& target, double least = 0) {
   std::vector<std::pair<double, int64_t>> worst;
   for (const auto& [index, found] : target.sample) {
     const double correlation = found.ok ? found.correlation : 0;
@@ -80,7 +80,7 @@ bool scene_changes(const Frames& frames, const Target& target) {
     const auto [correlation, index] = worst[i];
     const Finding step =
         Reference(queue, frames.at(queue, index - 1), target.options, alike).find(queue, frames.at(queue, index));
-    votes[i] = step.ok && correlation < 0.6 * step.correlation ? 1 : 0;
+    votes[i] = step.ok && step.correlation > least && correlation < 0.6 * step.correlation ? 1 : 0;
   });
   return 2 * std::ranges::count(votes, 1) > std::ssize(votes);
 }
@@ -92,13 +92,16 @@ bool contrast_changes(const Frames& frames, const Target& target) {
     if (index > target.anchor && !found.is_blank && !found.is_ambiguous && (!found.ok || found.correlation < 0.6))
       poor.push_back(index);
   }
-  if (poor.empty()) return false;
+  // Dim frames match poorly anyway, and each trial is slow.
+  poor.resize(std::min<size_t>(poor.size(), target.reference->sigma() < 1.5 ? 3 : 1));
   Queue& queue = frames.queue();
   RegisterOptions options = target.options;
   if (!target.expectations.rotation && options.model == Model::kAuto) options.model = Model::kShift;
-  const Finding step = Reference(queue, frames.at(queue, poor[0] - 1), options, {.other_contrast = true})
-                           .find(queue, frames.at(queue, poor[0]));
-  return step.ok && step.is_other_contrast;
+  return std::ranges::any_of(poor, [&](int64_t index) {
+    const Finding step = Reference(queue, frames.at(queue, index - 1), options, {.other_contrast = true})
+                             .find(queue, frames.at(queue, index));
+    return step.ok && step.is_other_contrast;
+  });
 }
 
 /// A shutter that opens late must not cost the whole stack.
@@ -110,6 +113,17 @@ int64_t first_usable(const Frames& frames, const RegisterOptions& options) {
 }
 
 size_t count_found(const Target& target) { return placed_frames(target.sample).size(); }
+
+/// Whether the target loses frames, or places them to no better than half a pixel.
+bool fails(const Target& target) {
+  return !std::ranges::all_of(measured_in(target),
+                              [](const Finding& found) { return found.ok && found.uncertainty_px < 0.5; });
+}
+
+bool matches_poorly(const Target& target) {
+  return !std::ranges::all_of(measured_in(target),
+                              [](const Finding& found) { return found.ok && found.correlation > 0.6; });
+}
 
 /// Makes the targets of one stack, under whichever corrections are being tried.
 struct TargetMaker {
@@ -125,15 +139,26 @@ struct TargetMaker {
 
   /// A mean in place of `target`, if single frames are too noisy and it does better.
   Target averaged(const Frames& frames, const Target& target) const {
-    if (!may_average || target.expectations.other_contrast || !is_noisy(target) ||
-        (may_be_sections && scene_changes(frames, target)))
-      return target;
+    if (!may_average || target.expectations.other_contrast || !is_noisy(target)) return target;
+    // A mean would blur a scene that changes, and pass for it. Noise is no excuse where neighbours match well.
+    if (may_follow && fails(target) && scene_changes(frames, target, is_along_z ? 0 : 0.85)) return target;
     std::optional<Target> mean = mean_target(frames, target, sample);
     if (mean && options.model == Model::kAuto && !mean->expectations.rotation && turns(*mean)) {
       mean->expectations.rotation = true;
       mean = mean_target(frames, *mean, sample);
     }
     return mean && count_found(*mean) >= count_found(target) ? *mean : target;
+  }
+
+  StillThings without_still_things(Trial& trial, std::optional<bool> pattern) const {
+    std::vector<int64_t> lit;
+    std::ranges::copy_if(sample, std::back_inserter(lit),
+                         [&](int64_t index) { return !trial.target.sample.at(index).is_blank; });
+    if (pattern == false || lit.size() < 2 || !trial.target.reference->defect().empty()) return {};
+    const bool other_contrast = trial.target.expectations.other_contrast;
+    return leave_out_still_things(trial, lit, pattern, [&](const Frames& frames, double least_sigma) {
+      return averaged(frames, single(frames, {.other_contrast = other_contrast, .least_sigma = least_sigma}));
+    });
   }
 
   /// What to start from in a scene that changes: the anchor, or if single frames are too noisy, the mean of a few.
@@ -153,7 +178,8 @@ struct TargetMaker {
   Array image;
   std::vector<int64_t> sample;
   bool may_average;
-  bool may_be_sections;
+  bool may_follow;
+  bool is_along_z;
 };
 
 }  // namespace
@@ -164,9 +190,8 @@ Survey survey_stack(Frames frames, const AlignOptions& options, int64_t anchor, 
   const bool is_auto = name == "auto" && anchor >= 0, is_chained = name == "previous" || name == "sections";
   if (anchor >= 0 && (is_auto || is_chained || name == "first" || name == "mean"))
     anchor = first_usable(frames, options.registration);
-  const TargetMaker maker{
-      options.registration,  anchor, image, sample_of(frames.length(), anchor, kSurveyed), is_auto || name == "mean",
-      is_auto && axis == 'Z'};
+  const TargetMaker maker{options.registration,      anchor,  image,      sample_of(frames.length(), anchor, kSurveyed),
+                          is_auto || name == "mean", is_auto, axis == 'Z'};
   frames.keep(maker.sample);
   const auto stuck =
       find_stuck_pixels(frames.queue(), maker.sample, [&](int64_t index) { return frames.at(frames.queue(), index); });
@@ -174,31 +199,21 @@ Survey survey_stack(Frames frames, const AlignOptions& options, int64_t anchor, 
 
   Survey survey{{frames, maker.single(frames, {.other_contrast = axis == 'C'})}};
   Target& target = survey.trial.target;
-  // A given image that matches poorly may be of any contrast.
-  const bool is_poor = !std::ranges::all_of(measured_in(target),
-                                            [](const Finding& found) { return found.ok && found.correlation > 0.6; });
-  if (is_poor && axis != 'C' && (anchor < 0 || contrast_changes(frames, target)))
-    target = maker.single(frames, {.other_contrast = true});
-  target = maker.averaged(frames, target);
-
   // Frames of different contrast differ everywhere, which says nothing of what moves.
-  const bool are_alike = anchor < 0 ? axis != 'C' : !target.expectations.other_contrast;
-  std::vector<int64_t> lit;
-  std::ranges::copy_if(maker.sample, std::back_inserter(lit),
-                       [&](int64_t index) { return !target.sample.at(index).is_blank; });
-  if (options.fixed_pattern != false && are_alike && lit.size() >= 2 && target.reference->defect().empty()) {
-    const bool other_contrast = target.expectations.other_contrast;
-    survey.still =
-        leave_out_still_things(survey.trial, lit, options.fixed_pattern, [&](const Frames& own, double least_sigma) {
-          return maker.averaged(own, maker.single(own, {.other_contrast = other_contrast, .least_sigma = least_sigma}));
-        });
+  bool are_alike = axis != 'C';
+  if (are_alike && anchor < 0 && matches_poorly(target)) target = maker.single(frames, {.other_contrast = true});
+  if (are_alike && anchor >= 0 && contrast_changes(frames, target)) {
+    are_alike = false;
+    target = maker.single(frames, {.other_contrast = true});
   }
+  target = maker.averaged(frames, target);
+  if (are_alike) survey.still = maker.without_still_things(survey.trial, options.fixed_pattern);
   if (stuck) survey.still.left_out.insert(survey.still.left_out.begin(), "patches that never change");
 
   Frames& corrected = survey.trial.frames;
   if (is_chained) {
     survey.course = name == "previous" ? Course::kPrevious : Course::kSections;
-  } else if (is_auto && are_alike && scene_changes(corrected, target)) {
+  } else if (is_auto && are_alike && (axis != 'Z' || fails(target)) && scene_changes(corrected, target)) {
     survey.course = axis == 'Z' ? Course::kSections : Course::kRenewed;
     if (axis != 'Z') target = maker.opening(corrected, target.expectations);
   } else if (repeats(target)) {

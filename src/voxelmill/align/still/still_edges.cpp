@@ -35,7 +35,8 @@ double scatter_of(const std::vector<bool>& flags, int64_t height, int64_t width)
   return quantile(places, 0.5, [&](Point p) { return std::hypot(p.x - middle.x, p.y - middle.y); }) / 0.4;
 }
 
-void mark_edges(const Thumbnails::Variation& maps, double sigma, std::vector<bool>& still,
+/// `stillness` rises to how many times less each pixel varies than a moving edge would.
+void mark_edges(const Thumbnails::Variation& maps, double sigma, std::vector<float>& stillness,
                 std::vector<bool>& changing) {
   const float *slope = maps.slope.data<float>(), *variance = maps.variance.data<float>(),
               *noise = maps.noise.data<float>();
@@ -51,27 +52,14 @@ void mark_edges(const Thumbnails::Variation& maps, double sigma, std::vector<boo
   // Beyond the blur's own width, an edge of the mean is what is left of many, and no further move adds variance.
   const double squared_move = std::min(quantile(squared_moves, 0.6) / 6, sigma * sigma * maps.count / 6);
   for (int64_t p = 0; p < pixels; ++p) {
-    if (slope[p] * squared_move > variance[p])
-      still[p] = true;
-    else if (variance[p] > beyond_chance * noise[p])
-      changing[p] = true;
+    const auto own = static_cast<float>(slope[p] * squared_move / variance[p]);
+    if (own > stillness[p]) stillness[p] = own;
+    if (own < 1 && variance[p] > beyond_chance * noise[p]) changing[p] = true;
   }
 }
 
-}  // namespace
-
-StillEdges find_still_edges(const Frames& frames, const Thumbnails& thumbnails) {
+Correction mask_of(const Frames& frames, const Thumbnails& thumbnails, const std::vector<bool>& still) {
   const int64_t height = thumbnails.pixels().shape(1), width = thumbnails.pixels().shape(2);
-  std::vector<bool> still(height * width), changing(height * width), faint(height * width);
-  mark_edges(thumbnails.as_recorded(1), 1, still, changing);
-  mark_edges(thumbnails.as_recorded(2.5), 2.5, faint, changing);
-  StillEdges found{.changing_cover = cover_of(changing, height, width),
-                   .changing_spread = scatter_of(changing, height, width)};
-  for (int64_t p = 0; p < height * width; ++p) still[p] = still[p] || faint[p];
-  found.still_cover = cover_of(still, height, width);
-  const auto count = std::ranges::count(still, true);
-  if (count == 0 || 10 * count > 7 * height * width) return found;
-
   const Shape& shape = frames.shape();
   const auto spacing = static_cast<int64_t>(thumbnails.to_frame()[0]);
   std::vector<float> offsets(element_count(shape));
@@ -80,7 +68,29 @@ StillEdges find_still_edges(const Frames& frames, const Thumbnails& thumbnails) 
     for (int64_t x = 0; x < shape[1]; ++x)
       offsets[y * shape[1] + x] = still[row + std::min(x / spacing, width - 1)] ? NAN : 0;
   }
-  found.mask.emplace(frames.queue(), frames.queue().upload(offsets).reshape(shape), false);
+  return {frames.queue(), frames.queue().upload(offsets).reshape(shape), false};
+}
+
+}  // namespace
+
+StillEdges find_still_edges(const Frames& frames, const Thumbnails& thumbnails) {
+  const int64_t height = thumbnails.pixels().shape(1), width = thumbnails.pixels().shape(2);
+  std::vector<float> sharp(height * width), faint(height * width);
+  std::vector<bool> changing(height * width), all(height * width), crisp(height * width), strongest(height * width);
+  mark_edges(thumbnails.as_recorded(1), 1, sharp, changing);
+  mark_edges(thumbnails.as_recorded(2.5), 2.5, faint, changing);
+  const double strong = std::max(2.0, quantile(sharp, 0.998) / 20);
+  for (int64_t p = 0; p < height * width; ++p) {
+    all[p] = std::max(sharp[p], faint[p]) > 1;
+    crisp[p] = sharp[p] > 1;
+    strongest[p] = sharp[p] > strong;
+  }
+  StillEdges found{
+      {}, cover_of(crisp, height, width), cover_of(changing, height, width), scatter_of(changing, height, width)};
+  for (const std::vector<bool>* still : {&all, &strongest}) {
+    const auto count = std::ranges::count(*still, true);
+    if (count > 0 && 10 * count < 7 * height * width) found.masks.push_back(mask_of(frames, thumbnails, *still));
+  }
   return found;
 }
 

@@ -6,8 +6,9 @@ namespace voxelmill {
 
 /// Which parts of the frames stand still, and which change.
 struct StillEdges {
-  /// Leaves out the edges that stand still. None if they are too few to matter, or cover nearly everything.
-  std::optional<Correction> mask;
+  /// One leaves out all edges that stand still, and the next only the strongest, which spares more of a faint scene.
+  /// One that would leave out nothing, or nearly everything, is absent.
+  std::vector<Correction> masks;
   /// Of 8 by 8 parts of the frame, the share that holds still edges, and the share in which something changes.
   double still_cover = 0;
   double changing_cover = 0;

@@ -24,7 +24,7 @@ int64_t count_corrected(const Target& plain, const Target& other, const Extent& 
     const Matrix seemed = before.matrix * from_anchor;
     const double least = 2.5 * found.uncertainty_px + 0.05, moved = extent.corner_distance(found.matrix, {});
     return moved > least && extent.corner_distance(found.matrix, seemed) > least &&
-           (!before.ok || moved > extent.corner_distance(seemed, {}));
+           (!before.ok || moved > 1.2 * extent.corner_distance(seemed, {}));
   });
 }
 
@@ -59,7 +59,7 @@ class StillSearch {
         thumbnails_.leaves_still_detail(findings) || (usual_motion_px(trial.target, extent_) > 2 &&
                                                       sample.size() >= 4 && shares_finest_detail(trial.frames, sample));
     // What is left of a scene that changes much stands still by chance, and a wider model accounts for one that grows.
-    if (unexplained_ > 0.4) has_still_detail_ = false;
+    if (unexplained_ > 0.4 && unexplained_ < 1.2) has_still_detail_ = false;
     if (2 * std::ranges::count_if(sample,
                                   [&](int64_t index) { return findings.at(index).wider.model != Model::kAuto; }) >=
         std::ssize(sample)) {
@@ -73,7 +73,13 @@ class StillSearch {
 
   /// The frames with their still edges masked, if that shows another motion.
   std::optional<Trial> without_edges(const StillEdges& edges) const {
-    return edges.mask ? if_corrected(trial_.frames.with(*edges.mask), 0) : std::nullopt;
+    std::optional<Trial> best;
+    for (const Correction& mask : edges.masks) {
+      std::optional<Trial> other = if_corrected(trial_.frames.with(mask), 0);
+      if (other && (!best || count_ok(other->target) > count_ok(best->target))) best = std::move(other);
+      if (best && count_ok(best->target) >= std::ssize(sample_)) break;
+    }
+    return best;
   }
 
   /// Slight motion cannot part a pattern from the scene, but a blur leaves little of one that is fine.
@@ -113,14 +119,14 @@ class StillSearch {
     for (int round = 0; round < 2 && placed.size() >= 4; ++round) {
       const Frames undone = trial_.frames.with(separate_pattern(trial_.frames, placed));
       other = Trial{undone, register_sample_(undone, 0)};
-      const Thumbnails after(undone, sample_);
-      const double rest = after.as_aligned(other->target.sample, kVariationSigma).excess() /
-                          (after.as_recorded(kVariationSigma).excess() + 1e-30);
+      const double rest = left_unexplained(*other);
       const int64_t corrected = count_corrected(trial_.target, other->target, extent_);
-      const bool is_better = has_still_detail_ && usual_motion_px(trial_.target, extent_) > 1
+      const bool is_better = has_still_detail_ && (corrected >= 2 || usual_motion_px(trial_.target, extent_) > 1)
                                  ? rest < unexplained_ + 0.02
                                  : corrected >= 2 && unexplained_ > kNegligible && rest < 0.7 * unexplained_;
-      if (!is_better || rest > 0.5 || count_ok(other->target) < std::max<int64_t>(count_ok(trial_.target) - 1, 4))
+      // A pattern can also take up a part of what changes in the scene. Frames that it does not pin need better proof.
+      if (!is_better || rest > (pins(*other) ? 0.5 : 0.08) ||
+          count_ok(other->target) < std::max<int64_t>(count_ok(trial_.target) - 1, 4))
         return std::nullopt;
       // The pattern is made again only if the frames turn, or a thumbnail was too coarse to place them.
       const auto has_moved = [&](const Placed& one) {
@@ -147,12 +153,27 @@ class StillSearch {
   }
 
  private:
+  /// Whether the frames move far less than they do in `other`.
+  bool pins(const Trial& other) const {
+    return usual_motion_px(trial_.target, extent_) < 0.7 * usual_motion_px(other.target, extent_);
+  }
+
+  double left_unexplained(const Trial& other) const {
+    const Thumbnails own(other.frames, sample_);
+    return own.as_aligned(other.target.sample, kVariationSigma).excess() /
+           (own.as_recorded(kVariationSigma).excess() + 1e-30);
+  }
+
   std::optional<Trial> if_corrected(const Frames& frames, double least_sigma) const {
     Trial other{frames, register_sample_(frames, least_sigma)};
     const int64_t corrected = count_corrected(trial_.target, other.target, extent_);
     // Frames that have moved far are not pinned, but the few that pass near the reference are.
-    const bool is_harmless = least_sigma == 0 && has_still_detail_ && usual_motion_px(trial_.target, extent_) > 2 &&
+    const bool is_harmless = least_sigma == 0 && (has_still_detail_ || corrected > 0) &&
+                             usual_motion_px(trial_.target, extent_) > 2 &&
                              count_ok(other.target) >= count_ok(trial_.target);
+    // In a scene whose parts wander, some happen to stand still. Without them it is no better accounted for.
+    if (count_ok(other.target) > 1 && !pins(other) && unexplained_ < 1.2 && left_unexplained(other) > 0.2)
+      return std::nullopt;
     if (is_harmless) return other;
     if (corrected < std::min<int64_t>(2, std::ssize(sample_) - 1) || 4 * corrected < count_ok(other.target))
       return std::nullopt;
@@ -195,6 +216,11 @@ std::optional<Trial> past_pattern(const StillSearch& search, StillThings& found)
 
 StillThings leave_out_still_things(Trial& trial, const std::vector<int64_t>& sample, std::optional<bool> pattern,
                                    const RegisterSample& register_sample) {
+  // Frames that have moved, and agree this well, have nothing that stands still.
+  const auto agrees = [&](int64_t index) {
+    return trial.target.sample.at(index).ok && trial.target.sample.at(index).correlation > 0.97;
+  };
+  if (std::ranges::all_of(sample, agrees) && usual_motion_px(trial.target, trial.frames.extent()) > 4) return {};
   StillThings found;
   const StillSearch search(trial, sample, register_sample);
   if (search.is_explained()) return found;
@@ -203,6 +229,16 @@ StillThings leave_out_still_things(Trial& trial, const std::vector<int64_t>& sam
   if (moving) found.left_out.emplace_back("edges that stand still");
   std::optional<Trial> further =
       moving ? past_pattern(StillSearch(*moving, sample, register_sample), found) : past_pattern(search, found);
+  // A broad pattern has edges everywhere, and masking them leaves too little.
+  if (moving && (!further || count_ok(further->target) < count_ok(trial.target)) &&
+      count_ok(moving->target) < count_ok(trial.target)) {
+    StillThings unmasked;
+    std::optional<Trial> whole = past_pattern(search, unmasked);
+    if (whole && count_ok(whole->target) > count_ok((further ? further : moving)->target)) {
+      further = std::move(whole);
+      found = unmasked;
+    }
+  }
   if (further) moving = std::move(further);
   if (!moving) return found;
 

@@ -56,6 +56,19 @@ class Extremes {
     return is_stuck ? patch : std::vector<int64_t>();
   }
 
+  /// As the kernel find_stuck_runs, for any place.
+  bool has_run() const {
+    const auto runs = [&](int64_t p, int64_t step) {
+      return holds(p + step, low_[p]) && holds(p + 2 * step, low_[p]) && holds(p + 3 * step, low_[p]);
+    };
+    for (int64_t p = 0; p < count_; ++p) {
+      if (low_[p] == high_[p] &&
+          ((p % width_ + 3 < width_ && runs(p, 1)) || (p + 3 * width_ < count_ && runs(p, width_))))
+        return true;
+    }
+    return false;
+  }
+
   /// The number of pixels that vary.
   int64_t varying() const {
     int64_t count = 0;
@@ -70,6 +83,15 @@ class Extremes {
   const float *low_, *high_;
   int64_t width_, count_;
 };
+
+bool has_stuck_run(Queue& queue, const Array& lows, const Array& highs) {
+  if (queue.on_cpu()) return Extremes(lows, highs).has_run();
+  const int64_t height = lows.shape(0), width = lows.shape(1);
+  const Array found = queue.empty(DType::kI32, {ceil_div(height, 64), width});
+  queue.launch(queue.kernel("align/still/stuck_pixels", "find_stuck_runs"),
+               Grid::cover({width, found.shape(0)}, {64, 1}), {lows, highs, height, width, found});
+  return std::ranges::count(queue.download<int>(found), 1) > 0;
+}
 
 }  // namespace
 
@@ -90,7 +112,7 @@ std::optional<Correction> find_stuck_pixels(Queue& queue, const std::vector<int6
     highs.add(frame);
     ++count;
   }
-  if (count < 2) return std::nullopt;
+  if (count < 2 || !has_stuck_run(queue, lows.result(), highs.result())) return std::nullopt;
   const Extremes extremes(queue.to_host(lows.result()), queue.to_host(highs.result()));
 
   // In a few frames of small counts, small patches are alike by chance.

@@ -138,6 +138,13 @@ class Changes {
     return noise_ * squares / weights + misfit / 30;
   }
 
+  /// What shifts that are fitted to noise alone can account for, with a margin.
+  double most_by_chance() const {
+    double squares = 0;
+    for (const Frequency& at : frequencies_) squares += at.weight * at.weight;
+    return 6 * noise_ * std::sqrt(squares) + 10 * static_cast<double>(count_) * chance(excess_);
+  }
+
  private:
   struct Frequency {
     int64_t row, column;
@@ -247,11 +254,13 @@ LayerShifts fit_two_layers(const Thumbnails& thumbnails, const Findings& pinned)
     multiples.push_back(scaled(slight, spread / (spread_of(slight) + 1e-9)));
   Shifts shifts = std::ranges::max(multiples, {}, [&](const Shifts& one) { return changes.explained(one); });
   double best = improve(changes, shifts);
+  // Free to go anywhere, these shifts make more of chance than the slight ones do.
   Shifts correlated = changes.by_correlation();
-  if (const double explained = improve(changes, correlated); explained > best) {
+  if (const double explained = improve(changes, correlated); explained > best + changes.most_by_chance()) {
     best = explained;
     shifts = correlated;
   }
+  if (best < changes.most_by_chance()) return {};
   // A fall this far off is the square of the number of standard errors, in units of chance.
   const double fall = best - (changes.explained(scaled(shifts, 1.1)) + changes.explained(scaled(shifts, 1 / 1.1))) / 2;
   Shifts steps;
