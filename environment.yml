@@ -18,6 +18,7 @@ dependencies:
   - hdf5
   - imath
   - libboost-headers
+  - jxrlib
   - libdeflate
   - libhwy
   - libjpeg-turbo
@@ -57,4 +58,4 @@ dependencies:
   - pillow
   - zarr
   - pip
-  - pip: [imagecodecs, OpenEXR]
+  - pip: [czifile, imagecodecs, liffile, ncempy, nd2, olefile, OpenEXR]

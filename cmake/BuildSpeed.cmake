@@ -5,8 +5,8 @@ function(group_by_folder target)
   set_target_properties(${target} PROPERTIES UNITY_BUILD_MODE GROUP)
   get_target_property(files ${target} SOURCES)
   # Highway includes a vector loop's file again for each instruction set, so it must stand alone.
-  # The texture stores each use all the names of one driver.
-  list(FILTER files EXCLUDE REGEX "(_simd|cuda_store|opencl_store|embedded_kernels)\\.cpp$")
+  # The texture stores each use all the names of one driver, and the header of JPEG XR defines common ones.
+  list(FILTER files EXCLUDE REGEX "(_simd|cuda_store|opencl_store|jpeg_xr|embedded_kernels)\\.cpp$")
   foreach(file IN LISTS files)
     get_filename_component(folder ${file} DIRECTORY)
     get_filename_component(group ${folder} NAME)

@@ -12,9 +12,10 @@ macro(need name debian conda)
   endif()
 endmacro()
 
-# need_files(TARGET HEADER LIBRARY DEBIAN_PACKAGE CONDA_PACKAGE), for packages without CMake files. LIBRARY may be "".
+# need_files(TARGET HEADER LIBRARY DEBIAN_PACKAGE CONDA_PACKAGE [header folders]), for packages without CMake files.
+# LIBRARY may be "".
 function(need_files target header library debian conda)
-  find_path(${target}_INCLUDE_DIR ${header} PATH_SUFFIXES ${library} lib${library})
+  find_path(${target}_INCLUDE_DIR ${header} PATH_SUFFIXES ${library} lib${library} ${ARGN})
   if(library)
     find_library(${target}_LIBRARY NAMES ${library})
   endif()
@@ -47,6 +48,8 @@ need(HDF5 libhdf5-dev hdf5 COMPONENTS C)
 need(tomlplusplus libtomlplusplus-dev tomlplusplus)
 need_files(blosc_codec blosc.h blosc libblosc-dev blosc)
 need_files(deflate_codec libdeflate.h deflate libdeflate-dev libdeflate)
+need_files(jxr_glue JXRGlue.h jxrglue libjxr-dev jxrlib jxrlib)
+need_files(jxr_codec windowsmediaphoto.h jpegxr libjxr-dev jxrlib jxrlib)
 need_files(lz4_codec lz4.h lz4 liblz4-dev lz4-c)
 need_files(lzf_codec lzf.h lzf liblzf-dev liblzf)
 need_files(zip_reader unzip.h minizip libminizip-dev minizip)
@@ -59,5 +62,5 @@ set(VOXELMILL_COMPUTE_LIBRARIES fmt::fmt TBB::tbb Eigen3::Eigen Imath::Imath hig
     ${CMAKE_DL_LIBS})
 set(VOXELMILL_IO_LIBRARIES ${VOXELMILL_TEXT_LIBRARIES} TIFF::TIFF PNG::PNG JPEG::JPEG ZLIB::ZLIB pugixml::pugixml
     OpenEXR::OpenEXR hdf5::hdf5 tomlplusplus::tomlplusplus Iconv::Iconv blosc_codec deflate_codec lz4_codec lzf_codec
-    zstd_codec zip_reader)
+    zstd_codec zip_reader jxr_glue jxr_codec)
 set(VOXELMILL_CATALOG_LIBRARIES ${VOXELMILL_TEXT_LIBRARIES} PNG::PNG)

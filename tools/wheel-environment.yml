@@ -18,6 +18,7 @@ dependencies:
   - hdf5
   - imath
   - libboost-headers
+  - jxrlib
   - libdeflate
   - libhwy
   - libjpeg-turbo

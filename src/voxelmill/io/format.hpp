@@ -19,15 +19,20 @@ struct Format {
   std::unique_ptr<Sink> (*create)(const std::string& path, const Layout& layout, const WriteOptions& options);
 };
 
+Format czi_format();
+Format dm_format();
 Format edf_format();
 Format exr_format();
 Format hdf5_format();
 Format jpeg_format();
+Format lif_format();
 Format mrc_format();
+Format nd2_format();
 Format npy_format();
 Format npz_format();
 Format png_format();
 Format tiff_format();
+Format txrm_format();
 
 /// Opens one file, gzipped or not, in whichever format it has.
 Stored open_file(const std::string& path, const ReadOptions& options);

@@ -19,7 +19,8 @@ namespace {
 
 const std::vector<Format>& formats() {
   static const std::vector<Format> kFormats = {tiff_format(), png_format(),  jpeg_format(), npy_format(), npz_format(),
-                                               exr_format(),  hdf5_format(), edf_format(),  mrc_format()};
+                                               exr_format(),  hdf5_format(), edf_format(),  czi_format(), nd2_format(),
+                                               lif_format(),  dm_format(),   txrm_format(), mrc_format()};
   return kFormats;
 }
 

@@ -136,6 +136,15 @@ std::string Hdf5File::text_attribute(const std::string& object, const std::strin
   return strings.empty() ? "" : strings[0];
 }
 
+std::string Hdf5File::joined_text_attribute(const std::string& object, const std::string& name) const {
+  const Lock lock;
+  std::string text;
+  // A space by itself has been trimmed away.
+  for (const std::string& part : strings_of(attribute_of(hdf5::find(root_->id, object), name)))
+    text += part.empty() ? " " : part;
+  return std::string(trim(text));
+}
+
 std::vector<double> Hdf5File::number_attribute(const std::string& object, const std::string& name) const {
   const Lock lock;
   const Id attribute = attribute_of(hdf5::find(root_->id, object), name);
@@ -218,7 +227,7 @@ Format hdf5_format() {
     return settle_unwritten(open_with_scan(whole, options.dataset.empty() ? "/" : options.dataset, options.salvage),
                             file->path(), options.salvage);
   };
-  return {"HDF5", {".h5", ".hdf5", ".hdf", ".nxs", ".nx"}, is_hdf5, open, hdf5::create};
+  return {"HDF5", {".h5", ".hdf5", ".hdf", ".nxs", ".nx", ".ims"}, is_hdf5, open, hdf5::create};
 }
 
 }  // namespace voxelmill

@@ -26,6 +26,8 @@ class Hdf5File {
 
   /// An attribute's first string, or "" if there is none.
   std::string text_attribute(const std::string& object, const std::string& name) const;
+  /// All its strings, one after the other.
+  std::string joined_text_attribute(const std::string& object, const std::string& name) const;
   /// Empty if there is no such attribute, or it holds no numbers.
   std::vector<double> number_attribute(const std::string& object, const std::string& name) const;
   /// A dataset's first string, or "" if there is none.

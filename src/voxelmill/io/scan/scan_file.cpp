@@ -4,6 +4,7 @@
 #include "voxelmill/core/text.hpp"
 #include "voxelmill/io/hdf5/search.hpp"
 #include "voxelmill/io/scan/conventions.hpp"
+#include "voxelmill/io/vendor/imaris.hpp"
 
 namespace voxelmill {
 namespace {
@@ -51,6 +52,7 @@ void add_scan(Layout& frames, const std::function<void()>& read) {
 }  // namespace
 
 Stored open_with_scan(const Hdf5File& file, const std::string& name, bool salvage) {
+  if (name == "/" && is_imaris(file)) return open_imaris(file);
   const Names entries = entries_around(file, name), parts = stack_or_only_scan(file, name, entries);
   Stored stored = file.stored(parts.size() == 1 ? parts[0] : name, salvage);
   Layout& frames = stored.layout;
