@@ -39,7 +39,8 @@ void read_corners(const Stored& stored) {
 }
 
 void fuzz_file(std::string_view bytes) {
-  // Those two parsers are their libraries'.
+  // Those parsers are their libraries'.
+  if (bytes.find("II\xbc") != std::string_view::npos) return;
   if (bytes.find("\x89HDF") != std::string_view::npos || bytes.starts_with("\x76\x2f")) return;
   read_corners(open_file(saved("input", bytes), {.salvage = bytes.size() % 2 == 0}));
 }
@@ -85,12 +86,11 @@ void fuzz_text(std::string_view bytes) {
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   using namespace voxelmill;
-  static const auto kFuzz = std::map<std::string, void (*)(std::string_view)>{
-      {"tiff", fuzz_file},
-      {"arrays", fuzz_file},
-      {"zarr", fuzz_zarr},
-      {"codecs", fuzz_codec},
-      {"text", fuzz_text}}.at(environment("VOXELMILL_FUZZ"));
+  static const auto kFuzz =
+      std::map<std::string, void (*)(std::string_view)>{{"tiff", fuzz_file},    {"arrays", fuzz_file},
+                                                        {"vendors", fuzz_file}, {"zarr", fuzz_zarr},
+                                                        {"codecs", fuzz_codec}, {"text", fuzz_text}}
+          .at(environment("VOXELMILL_FUZZ"));
   const Execution execution{.threads = 1, .on_warning = [](const std::string&) {}};
   const Job job(execution);
   try {

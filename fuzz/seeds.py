@@ -18,6 +18,9 @@ import PIL.Image
 import tifffile
 import zarr
 
+sys.path.append(str(Path(__file__).parents[1] / "tests"))
+from support import instruments
+
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from support.files import edf_bytes
 
@@ -111,4 +114,28 @@ def text() -> Iterator[bytes]:
         yield from (content.encode(encoding) for encoding in ("utf-8", "utf-16", "utf-32"))
 
 
-FAMILIES = {"tiff": tiff, "arrays": arrays, "zarr": stores, "codecs": codecs, "text": text}
+def vendors() -> Iterator[bytes]:
+    data = np.arange(2 * 3 * 4 * 5, dtype=np.uint16).reshape(2, 3, 4, 5)
+    about = (
+        '<Information><Image><Dimensions><Channels><Channel Name="a"/></Channels></Dimensions></Image></Information>'
+    )
+    for compression in ("plain", "zstd1"):
+        blocks = [(data[m, z], {"M": m, "Z": z, "X": 4 * m}) for m, z in np.ndindex(2, 2)]
+        yield instruments.czi(blocks, about, compression)
+    places = {"eType": 2, "uLoopPars": {"Points": [{"dPosX": 1.0}]}, "pItemValid": b"\1"}
+    loops = [{"eType": 1, "uLoopPars": {"uiCount": 2}}, places]
+    picture = {"sPicturePlanes": {"uiCount": 5, "sPlaneNew": {"a0": {"sDescription": "a"}}}}
+    for deflate in (False, True):
+        yield instruments.nd2(data, loops, picture, deflate, name_bytes=0)
+    yield instruments.lif([("a", data, "TCYX", "")])
+    for version in (3, 4):
+        yield instruments.dm(data[0], [("eV", 1), ("nm", 2), ("nm", 2)], version)
+    yield instruments.txrm(data[0], data[0, 0].astype(np.float32))
+    with tempfile.TemporaryDirectory() as folder:
+        instruments.write_lsm(
+            Path(folder, "a.lsm"), (1, 2, 2, 4, 5), lambda plane: data.tobytes()[:80], first_pixel=2048
+        )
+        yield Path(folder, "a.lsm").read_bytes()
+
+
+FAMILIES = {"tiff": tiff, "vendors": vendors, "arrays": arrays, "zarr": stores, "codecs": codecs, "text": text}

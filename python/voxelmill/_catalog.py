@@ -18,6 +18,7 @@ from ._call import (
     to_native,
 )
 from ._errors import ArgumentError
+from ._foreign import ForeignArray, streamed
 from ._image import Image
 
 
@@ -54,6 +55,7 @@ def _native_value(option: dict[str, Any], value: Any, color: bool) -> Any:
     is_index = option["words"] and hasattr(value, "__index__") and not getattr(value, "shape", ())
     if kind not in ("image", "lazy image") or is_index:
         return plain_option(value)
+    value = streamed(value, color and option["like_input"])
     if isinstance(value, Unloaded):
         return value._open(make_call("cpu"))
     return to_native(value, name, color=color and option["like_input"])[0]
@@ -90,14 +92,16 @@ def apply(
         options = options | {"dtype": borrow(out.data if isinstance(out, Image) else out, "out").array.dtype}
     settings = native_options(name, options, color)
     result: _native.Image | None
-    if isinstance(image, Unloaded):
+    source = streamed(image, color)
+    if isinstance(source, Unloaded):
         borrowed, call = None, make_call(device, memory, threads, 0, out, progress)
-        lazy = image._open(call, (name, settings))
+        lazy = source._open(call, (name, settings))
         result, found = (None, lazy.report(call)) if is_measurement else lazy.whole(call)
     else:
         native, borrowed = to_native(image, argument, color=color)
         call = make_call(device, memory, threads, borrowed.stream, out, progress)
         wants_report = wants_report or isinstance(image, Image) or isinstance(out, Image)
         result, found = _native.apply(name, native, settings, wants_report, call)
+    like = image if isinstance(source, ForeignArray) and source.is_bare else source
     report = report_from(found, borrowed) if wants_report or borrowed is None else {}
-    return None if result is None else from_native(result, image, borrowed, out, report), report
+    return None if result is None else from_native(result, like, borrowed, out, report), report

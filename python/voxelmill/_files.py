@@ -7,6 +7,7 @@ import numpy as np
 
 from . import _native
 from ._call import Progress, Unloaded, make_call, to_native
+from ._foreign import streamed
 from ._image import Image, image_from
 
 Path = str | os.PathLike[str]
@@ -34,20 +35,23 @@ def write(
     overwrite: bool = False,
     compression: str = "auto",
     quality: int = 95,
+    zarr_version: int = 2,
     progress: Progress = None,
 ) -> None:
     """Write an Image or an array. The file appears only when it is whole.
 
     Args:
         path: The file; its ending sets the format.
-        image: An Image, a NumPy, CuPy or PyTorch array, or a LazyImage, which is streamed.
+        image: An Image, a NumPy, CuPy or PyTorch array, or a LazyImage or another lazy array, which is streamed.
         color: Take the last axis of a bare array as colour samples.
         overwrite: Replace an existing file.
         compression: "none", "deflate" or "zstd", for TIFF, HDF5 and Zarr. "auto" compresses only Zarr.
         quality: From 1 to 100, for JPEG.
+        zarr_version: 2 writes OME-Zarr 0.4, and 3 writes OME-Zarr 0.5 with shards.
         progress: Gets the bytes that are done, and in all.
     """
-    options = {"overwrite": overwrite, "compression": compression, "quality": quality}
+    options = {"overwrite": overwrite, "compression": compression, "quality": quality, "zarr_version": zarr_version}
+    image = streamed(image, color)
     if isinstance(image, Unloaded):
         return image._write(path, options, progress)
     native, borrowed = to_native(image, "image", color=color)

@@ -8,6 +8,7 @@ from . import _native
 from ._call import Memory, Progress, from_native, make_call, report_from, to_native
 from ._catalog import is_path, native_options
 from ._files import Path
+from ._foreign import ForeignArray, streamed
 from ._image import Image
 from ._lazy import LazyImage
 
@@ -95,6 +96,10 @@ class Pipeline:
         progress: Progress = None,
     ) -> Any:
         """Run the steps on a NumPy, CuPy or PyTorch array or an Image, and return one of the same kind."""
+        if isinstance(source := streamed(image, color), ForeignArray):
+            call = make_call(device, memory, threads, 0, out, progress)
+            result, report = source.through(self._build(), call).whole(call)
+            return from_native(result, image if source.is_bare else source, None, out, report_from(report))
         native, borrowed = to_native(image, "image", color=color)
         call = make_call(device, memory, threads, borrowed.stream, out, progress)
         result, report = self._build().on_image(native, call).whole(call)
@@ -111,6 +116,7 @@ class Pipeline:
         overwrite: bool = False,
         compression: str | None = None,
         quality: int | None = None,
+        zarr_version: int | None = None,
         device: str = "auto",
         memory: Memory = None,
         threads: int | None = None,
@@ -118,17 +124,20 @@ class Pipeline:
     ) -> dict[str, Any]:
         """Stream a file of any size, or an array, through the steps into a file. Returns what the steps report.
 
-        `dataset`, `axes` and `salvage` are as in `read`; `overwrite`, `compression` and `quality` as in `write`. Left
+        `dataset`, `axes` and `salvage` are as in `read`; `overwrite` to `zarr_version` as in `write`. Left
         out, they are the recipe's. `progress` gets the bytes that are done, and in all.
         """
         native = self._build(
             _given(dataset=dataset, axes=axes, salvage=salvage),
-            _given(overwrite=overwrite, compression=compression, quality=quality),
+            _given(overwrite=overwrite, compression=compression, quality=quality, zarr_version=zarr_version),
         )
         borrowed = None
         if is_path(source):
             call = make_call(device, memory, threads, progress=progress)
             lazy = native.on_file(os.fsencode(source), call)  # type: ignore[arg-type]
+        elif isinstance(foreign := streamed(source), ForeignArray):
+            call = make_call(device, memory, threads, progress=progress)
+            lazy = foreign.through(native, call)
         else:
             image, borrowed = to_native(source, "source")
             call = make_call(device, memory, threads, borrowed.stream, progress=progress)

@@ -224,3 +224,51 @@ def write_imaris(path, data):
         lowest = {f"ExtMin{axis}": 10 for axis in range(3)}
         highest = {"ExtMax0": 10 + sizes["X"] / 2, "ExtMax1": 10 + sizes["Y"] / 2, "ExtMax2": 10 + 2 * sizes["Z"]}
         describe(file.create_group("DataSetInfo/Image"), Unit="um", **sizes, **lowest, **highest)
+
+
+def write_lsm(path, shape, bytes_of_plane, first_pixel=1 << 17):
+    """A sparse file of TZCYX uint16: directories first, a thumbnail after each page, and offsets of 32 bits."""
+    times, depth, channels, height, width = shape
+    names = b"".join(struct.pack("<I", 4) + f"Ch{c + 1}\0".encode() for c in range(channels))
+    colors = struct.pack("<6I16x", 40 + 4 * channels + len(names), channels, channels, 40, 40 + 4 * channels, 0)
+    info = struct.pack(
+        "<I9i6d", 0x0400494C, 512, width, height, depth, channels, times, 2, 8, 8, 2.5e-7, 2.5e-7, 2e-6, 0, 0, 0
+    )
+    info += struct.pack("<H18xId", 6, 600, 1.5)
+    channel_bytes, pages = 2 * height * width, 2 * times * depth
+    with path.open("wb") as file:
+        file.write(
+            (b"II*\0" + struct.pack("<I", 1024) + info).ljust(600, b"\0") + colors + b"\xff\x80\0\0" * channels + names
+        )
+        for page in range(pages):
+            (plane, is_small), start = divmod(page, 2), 1024 + 256 * page
+            place = first_pixel + plane * (channels * channel_bytes + 64) + is_small * channels * channel_bytes
+            count, bits, size = (1, 8, 64) if is_small else (channels, 16, channel_bytes)
+            lists = struct.pack("<4H", *[bits] * 4) + struct.pack(
+                "<3I", *[(place + c * size) % 2**32 for c in range(3)]
+            )
+            tags = {
+                254: is_small,
+                256: 8 if is_small else width,
+                257: 8 if is_small else height,
+                259: 1,
+                262: 1,
+                277: count,
+                284: 2,
+            }
+            entries = {code: (4, 1, value) for code, value in tags.items()} | (
+                {34412: (1, 512, 8)} if page == 0 else {}
+            )
+            for code, kind, value, offset in ((258, 3, bits, 200), (273, 4, place % 2**32, 208), (279, 4, size, 220)):
+                entries[code] = (kind, count, value if count == 1 else start + offset)
+            table = struct.pack("<H", len(entries)) + b"".join(
+                struct.pack("<HHII", code, *entries[code]) for code in sorted(entries)
+            )
+            file.seek(start)
+            file.write(
+                (table + struct.pack("<I", (start + 256) * (page + 1 < pages))).ljust(200, b"\0")
+                + lists
+                + struct.pack("<3I", *[size] * 3)
+            )
+            file.seek(place)
+            file.write(bytes(64) if is_small else bytes_of_plane(plane))

@@ -20,18 +20,6 @@ void halve_into(Queue& queue, const Array& in, const Array& out, int rank, Measu
                  in.shape(-1), rank - 1, range.middle, range.limit, out.count());
 }
 
-class GapMarking : public Step {
- public:
-  explicit GapMarking(const StagePtr& input) : Step("denoise", input, input->layout()) {}
-
- private:
-  Cost own_cost(const Box& box) const override { return {0, 1e-9 * static_cast<double>(box.count())}; }
-  void run(Queue& queue, const Tile& in, const Tile& out) const override {
-    FOR_EACH_POINT(queue, Averages, mark_gaps, {out.data.count()}, in.data, out.data,
-                   static_cast<float>(*input()->layout().invalid_value), out.data.count());
-  }
-};
-
 class Halving : public Step {
  public:
   Halving(const StagePtr& input, int rank, MeasuredRange range)
@@ -100,11 +88,6 @@ class WindowMeans : public Stage {
 };
 
 }  // namespace
-
-StagePtr with_gaps_marked(StagePtr input) {
-  const std::optional<double> invalid = input->layout().invalid_value;
-  return invalid && !std::isnan(*invalid) ? std::make_shared<GapMarking>(input) : std::move(input);
-}
 
 void add_scaled(Queue& queue, const Array& first, const Array& second, float factor, bool skips_gaps) {
   FOR_EACH_POINT(queue, Averages, add_scaled, {first.count()}, first, second, first, factor, skips_gaps, first.count());

@@ -11,8 +11,6 @@ struct MeasuredRange {
   float limit = 3e38F;
 };
 
-/// A float32 stage with NaN in place of its invalid value.
-StagePtr with_gaps_marked(StagePtr input);
 /// first + factor · second, in place of `first`. With `skips_gaps`, only where `second` is finite.
 void add_scaled(Queue& queue, const Array& first, const Array& second, float factor, bool skips_gaps);
 

@@ -13,6 +13,7 @@
 #include "voxelmill/resample/sample_windows.hpp"
 #include "voxelmill/stream/cast.hpp"
 #include "voxelmill/stream/evaluate.hpp"
+#include "voxelmill/stream/gaps.hpp"
 
 namespace voxelmill {
 namespace {
@@ -147,7 +148,7 @@ Outcome denoise(StagePtr input, const DenoiseOptions& options, const Execution& 
     const StagePtr clean = without_noise(channel, models->back(), axes, options.strength);
     return options.removed ? std::make_shared<RemovedNoise>(channel, clean) : clean;
   };
-  StagePtr result = with_gaps_marked(cast(std::move(input), DType::kF32));
+  StagePtr result = cast(gaps_as_nan(std::move(input)), DType::kF32);
   if (layout.bytes() > 0) {
     result = for_each_channel(
         result, [&](StagePtr channel) { return with_axes_last(std::move(channel), axes.positions, build); });

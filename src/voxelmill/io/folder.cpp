@@ -12,6 +12,7 @@
 #include "voxelmill/core/text.hpp"
 #include "voxelmill/io/format.hpp"
 #include "voxelmill/io/header_fields.hpp"
+#include "voxelmill/io/name_axes.hpp"
 #include "voxelmill/io/numbering.hpp"
 #include "voxelmill/io/parts.hpp"
 
@@ -61,7 +62,8 @@ std::string series_of(const std::string& path) {
   const std::string name = lower_case(name_in(path));
   std::string series;
   for (size_t at = 0; at < name.size(); ++at) {
-    const bool numeric = std::string_view("0123456789_-+@() ").find(name[at]) != std::string::npos;
+    const bool is_decimal_point = name[at] == '.' && name.find_first_of(kDigits, at) == at + 1;
+    const bool numeric = is_decimal_point || std::string_view("0123456789_-+@() ").find(name[at]) != std::string::npos;
     if ((numeric || name[at] == '.') && !series.ends_with('*')) series += '*';
     if (!numeric) series += name[at];
   }
@@ -93,6 +95,18 @@ Paths one_series(const Paths& paths, const std::string& folder) {
   }
   warn(fmt::format("{} also holds {}, which is passed over", folder, join(strays, ", ")));
   return largest;
+}
+
+/// Warns of gaps along each axis, and gives the numbers_with_gaps of the first.
+std::vector<int64_t> gaps_along(const NameAxes& axes) {
+  std::vector<int64_t> numbers;
+  int64_t stride = 1;
+  for (auto length = axes.lengths.rbegin(); length != axes.lengths.rend(); stride *= *length++) {
+    Paths line;
+    for (int64_t index = 0; index < *length; ++index) line.push_back(axes.paths[index * stride]);
+    numbers = numbers_with_gaps(line);
+  }
+  return numbers;
 }
 
 /// A file name with a place for a number.
@@ -179,7 +193,7 @@ class FramesSink : public Sink {
 Stored open_folder(const std::string& path, const ReadOptions& options) {
   std::error_code ignored;
   const bool is_folder = fs::is_directory(path, ignored);
-  Paths paths = is_folder ? entries_of(path) : matches_of(path);
+  Paths paths = is_folder ? entries_of(path) : matches_of(glob_of_pattern(path));
   std::erase_if(paths, [&](const std::string& entry) {
     if (is_litter(name_in(entry)) || fs::is_directory(entry, ignored)) return true;
     return !has_known_ending(entry) && !(fs::is_regular_file(entry, ignored) && has_known_content(entry));
@@ -200,11 +214,16 @@ Stored open_folder(const std::string& path, const ReadOptions& options) {
     }
     return first;
   }
-  std::vector<int64_t> numbers = numbers_with_gaps(paths);
+  const char own_axis = has_frame_axis(first.layout) ? first.layout.axes[0] : '\0';
+  const NameAxes axes = axes_in_names(paths, is_folder ? "" : path, own_axis);
+  paths = axes.paths;
+  std::vector<int64_t> numbers = gaps_along(axes);
   const auto open_part = [paths = std::make_shared<const Paths>(paths), options](int64_t index, bool salvage) {
     return open_file((*paths)[index], {.dataset = options.dataset, .salvage = salvage});
   };
-  Stored joined = joined_parts(paths, open_part, options.salvage);
+  Shape frames;
+  Stored joined = joined_parts(paths, open_part, options.salvage, &frames);
+  joined = with_name_axes(std::move(joined), axes, frames, own_axis);
   if (std::ssize(numbers) == joined.layout.shape[0]) joined.layout.frame_numbers = std::move(numbers);
   joined.unread = [open_part, paths](const Layout& result) {
     for (int64_t index = 0; index < std::ssize(paths); ++index) {

@@ -11,6 +11,7 @@
 #include "voxelmill/io/format.hpp"
 #include "voxelmill/io/header_fields.hpp"
 #include "voxelmill/io/in_place.hpp"
+#include "voxelmill/io/name_axes.hpp"
 #include "voxelmill/io/zarr/zarr.hpp"
 #include "voxelmill/stream/evaluate.hpp"
 
@@ -72,6 +73,9 @@ void WriteOptions::describe(OptionList& list) {
   list.add("overwrite", overwrite, "Replace an existing output");
   list.add("compression", compression, {"auto", "none", "deflate", "zstd"},
            "For TIFF, HDF5 and Zarr; auto compresses only Zarr");
+  list.add("zarr_version", zarr_version, "2 writes OME-Zarr 0.4, and 3 writes OME-Zarr 0.5 with shards")
+      .at_least(2)
+      .at_most(3);
   list.add("quality", quality, "For JPEG").at_least(1).at_most(100);
 }
 
@@ -100,7 +104,8 @@ bool has_known_ending(const std::string& path) {
 StagePtr open(const std::string& path, const ReadOptions& options) {
   std::error_code ignored;
   const std::filesystem::file_status status = std::filesystem::status(path, ignored);
-  const bool many = is_directory(status) || (!exists(status) && path.find_first_of("*?[") != std::string::npos);
+  const bool many =
+      is_directory(status) || (!exists(status) && glob_of_pattern(path).find_first_of("*?[") != std::string::npos);
   Stored stored = (!many ? open_file : is_zarr(path) ? open_zarr : open_folder)(path, options);
   if (!options.axes.empty()) {
     const int views = stored.layout.view_axis();

@@ -23,6 +23,7 @@ struct WriteOptions {
   bool overwrite = false;
   Compression compression = Compression::kAuto;
   int quality = 95;
+  int zarr_version = 2;
   /// How the data was made, for formats that can record it. Not an option: the command and recipes fill it in.
   std::string history;
   /// Recorded beside the history, for a rerun to recognise the output by.

@@ -47,14 +47,14 @@ std::vector<Survey> survey(const std::vector<std::string>& names, const std::fun
   return parts;
 }
 
+}  // namespace
+
 bool has_frame_axis(const Layout& layout) {
   return layout.ndim() > (layout.has_color() ? 3 : 2) && layout.axes.find_first_of("ITZ") == 0;
 }
 
-}  // namespace
-
 Stored joined_parts(const std::vector<std::string>& names, const std::function<Stored(int64_t, bool)>& open,
-                    bool salvage) {
+                    bool salvage, Shape* frames) {
   const std::vector<Survey> parts = survey(names, open, salvage);
   Layout layout = parts[0].layout;
   layout.scan.reset();
@@ -81,6 +81,7 @@ Stored joined_parts(const std::vector<std::string>& names, const std::function<S
     for (const int64_t index : part.unwritten) {
       if (several || index == part.unwritten[0]) joined.unwritten.push_back(starts.back() + (several ? index : 0));
     }
+    if (frames != nullptr) frames->push_back(several ? shape[0] : 1);
     layout.shape[0] = starts.emplace_back(starts.back() + (several ? shape[0] : 1));
     check_shape(names[0], layout.shape, layout.dtype);
   }

@@ -37,10 +37,14 @@ class PartCache {
   std::list<std::pair<int64_t, std::shared_ptr<const Part>>> kept_;
 };
 
-/// Joins parts along their first axis if that is I, T or Z, and otherwise along a new axis I. Every part is opened
+/// Whether the first axis is I, T or Z, and no axis of a frame.
+bool has_frame_axis(const Layout& layout);
+
+/// Joins parts along their first axis if they have such a one, and otherwise along a new axis I. Every part is opened
 /// at once, and one of another size or type is named. With `salvage`, the stack ends at the first damaged part.
+/// `frames` gets each part's length.
 Stored joined_parts(const std::vector<std::string>& names, const std::function<Stored(int64_t, bool salvage)>& open,
-                    bool salvage);
+                    bool salvage, Shape* frames = nullptr);
 
 /// The order in which people number things: frame_9 comes before frame_10, whatever the case.
 bool naturally_before(std::string_view first, std::string_view second);

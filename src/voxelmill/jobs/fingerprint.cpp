@@ -62,7 +62,7 @@ std::vector<FileStamp> stamps_at(const std::string& path, const ReadOptions& opt
 fs::path record_of(const std::string& output) {
   fs::path place = place_of_output(output);
   if (!fs::is_directory(place)) return place;
-  if (is_zarr(place)) return place / ".zattrs";
+  if (is_zarr(place)) return place / (std::filesystem::exists(place / "zarr.json") ? "zarr.json" : ".zattrs");
   for (const fs::directory_entry& entry : fs::directory_iterator(place)) {
     if (!is_desktop_litter(entry.path().filename().string())) return entry.path();
   }
@@ -101,13 +101,13 @@ Fingerprint Fingerprint::of(const Pipeline& pipeline, const std::string& input, 
 
   const ReadOptions& reading = pipeline.reading;
   const WriteOptions writing = pipeline.write_options();
-  std::vector<std::string> work{
-      version(),
-      writing.history,
-      reading.dataset,
-      reading.axes,
-      fmt::format("{} {} {}", reading.salvage, static_cast<int>(writing.compression), writing.quality),
-      state_of_files(input, reading)};
+  std::vector<std::string> work{version(),
+                                writing.history,
+                                reading.dataset,
+                                reading.axes,
+                                fmt::format("{} {} {} {}", reading.salvage, static_cast<int>(writing.compression),
+                                            writing.quality, writing.zarr_version),
+                                state_of_files(input, reading)};
   for (const std::string& path : pipeline.files(input)) work.insert(work.end(), {way_to(path), state_of_files(path)});
   return {digest_of({way_to(input)}), digest_of(side_files), digest_of(work)};
 }

@@ -19,6 +19,7 @@
 #include "voxelmill/stream/evaluate.hpp"
 #include "voxelmill/stream/references.hpp"
 #include "voxelmill/stream/step.hpp"
+#include "voxelmill/stream/gaps.hpp"
 
 namespace voxelmill {
 namespace {
@@ -64,7 +65,7 @@ class Deconvolve : public Step {
     shape.insert(shape.begin(), -1);
     const Array data = in.data.reshape(shape), estimate = out.data.reshape(shape);
     const Light light =
-        light_of(queue, data, static_cast<float>(input()->layout().invalid_value.value_or(NAN)), background_);
+        light_of(queue, data, background_);
     run_in_strips(queue, light, estimate);
     give_back_rest(queue, data, light, estimate, background_);
   }
@@ -169,14 +170,14 @@ Outcome deconvolve_and_report(StagePtr input, const DeconvolveOptions& options, 
                                         Iterations{options.iterations, options.accelerate}, backgrounds[channel]);
   };
   const auto build = [&](StagePtr frames) {
-    return for_each_channel(cast(std::move(frames), DType::kF32),
+    return for_each_channel(cast(gaps_as_nan(std::move(frames)), DType::kF32),
                             [&](StagePtr channel) { return with_axes_last(std::move(channel), axes, build_channel); });
   };
   StagePtr result = layout.bytes() == 0               ? cast(std::move(input), DType::kF32)
                     : !is_volume && layout.ndim() > 2 ? with_references(std::move(input), build)
                                                       : build(std::move(input));
   Metadata metadata = result->layout();
-  metadata.invalid_value = layout.invalid_value;
+  if (layout.invalid_value) metadata.invalid_value = NAN;
   Report report;
   report.set("background", backgrounds);
   if (std::ranges::any_of(backgrounds, [](double level) { return level > 0; })) {

@@ -68,12 +68,12 @@ std::vector<int32_t> frames_within_margins(Queue& queue, const Array& planes) {
 
 }  // namespace
 
-Light light_of(Queue& queue, const Array& data, float invalid, float background) {
+Light light_of(Queue& queue, const Array& data, float background) {
   const Array planes = data.reshape({-1, data.shape(-2), data.shape(-1)}), any = queue.zeros(DType::kI32, {1});
   Light light{queue.empty(DType::kF32, data.shape())};
   FOR_EACH_POINT(queue, MissingSteps, take_light, {data.count()}, data,
                  queue.upload(frames_within_margins(queue, planes)), light.values, any, planes.shape(1),
-                 planes.shape(2), invalid, background, data.count());
+                 planes.shape(2), background, data.count());
   if (queue.download<int32_t>(any)[0] == 0) return light;
   light.mask = queue.empty(DType::kF32, data.shape());
   FOR_EACH_POINT(queue, MissingSteps, mask_of_light, {data.count()}, light.values, light.mask, data.count());

@@ -1,5 +1,5 @@
 #pragma once
-// Which voxels hold no measurement: NaN, infinity, the invalid value, and margins. A margin is a run of rows or columns
+// Which voxels hold no measurement: NaN, infinity and margins. A margin is a run of rows or columns
 // at a plane's edge that are 0 or less and end at one that is mostly above 0, as deskewing and aligning leave them,
 // with the lines in which it fades in.
 
@@ -14,8 +14,8 @@ struct Light {
   Array mask;
 };
 
-/// `data` is float32, with (y, x) last. `invalid` may be NaN.
-Light light_of(Queue& queue, const Array& data, float invalid, float background);
+/// `data` is float32, with (y, x) last.
+Light light_of(Queue& queue, const Array& data, float background);
 /// Adds the background to an estimate of the light, and gives missing voxels the data's value.
 void give_back_rest(Queue& queue, const Array& data, const Light& light, const Array& estimate, float background);
 

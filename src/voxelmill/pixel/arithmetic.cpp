@@ -14,6 +14,7 @@
 #include "voxelmill/stream/references.hpp"
 #include "voxelmill/stream/rounding.hpp"
 #include "voxelmill/stream/step.hpp"
+#include "voxelmill/stream/gaps.hpp"
 
 namespace voxelmill {
 namespace {
@@ -92,7 +93,7 @@ StagePtr operand_of(const StagePtr& operand, const Layout& layout, std::string_v
               std::equal(own.shape.rbegin(), own.shape.rend(), layout.shape.rbegin()),
           "{} has shape {}; it must be a real number, or have the last axes of the image's {}", option,
           to_text(own.shape), to_text(layout.shape));
-  if (own.ndim() > 0) return operand;
+  if (own.ndim() > 0) return gaps_as_nan(operand);
   const double value = *evaluate(cast(operand, DType::kF64), {.device = "cpu"}).data.data<double>();
   return std::abs(value) < 0x1p53 ? number(value) : operand;
 }
@@ -116,6 +117,9 @@ StagePtr as_operand(const StagePtr& operand, DType working) {
 
 StagePtr combined(const std::string& name, StagePtr input, DType dtype, const Combination& how,
                   const std::vector<StagePtr>& operands) {
+  if (has_marked_gaps(input->layout())) {
+    return around_gaps(std::move(input), dtype, [&](StagePtr filled) { return combined(name, std::move(filled), DType::kF32, how, operands); });
+  }
   const auto build = [&](const StagePtr& frames) {
     const DType own = frames->layout().dtype, working = working_type(own, dtype, how, operands);
     const bool is_plain = working == DType::kF32;

@@ -11,6 +11,7 @@
 #include "voxelmill/pixel/arithmetic.hpp"
 #include "voxelmill/pixel/extent.hpp"
 #include "voxelmill/stream/cast.hpp"
+#include "voxelmill/stream/gaps.hpp"
 #include "voxelmill/stream/references.hpp"
 #include "voxelmill/stream/step.hpp"
 
@@ -131,6 +132,12 @@ void ConvertOptions::describe(OptionList& list) {
 StagePtr convert(StagePtr input, const ConvertOptions& options) {
   if (!options.dtype) return input;
   const DType dtype = *options.dtype;
+  if (has_marked_gaps(input->layout()) && dtype != input->layout().dtype && !is_complex(dtype)) {
+    return with_references(std::move(input), [&](const StagePtr& frames) {
+      const auto converted = [&](StagePtr filled) { return convert(std::move(filled), options); };
+      return has_marked_gaps(frames->layout()) ? around_gaps(frames, dtype, converted) : converted(frames);
+    });
+  }
   if (options.clip || is_complex(dtype) || is_complex(input->layout().dtype)) return cast(std::move(input), dtype);
   return with_references(std::move(input), [&](const StagePtr& frames) -> StagePtr {
     if (Capacity(dtype).holds_all(Capacity(frames->layout().dtype))) return cast(frames, dtype);

@@ -15,6 +15,7 @@
 #include "voxelmill/pixel/wide_statistics.hpp"
 #include "voxelmill/stream/cast.hpp"
 #include "voxelmill/stream/evaluate.hpp"
+#include "voxelmill/stream/gaps.hpp"
 
 namespace voxelmill {
 namespace {
@@ -120,7 +121,7 @@ Statistics statistics(const StagePtr& input, const StatisticsOptions& options, c
   const Job job(execution);
   check_options(options);
   if (is_wide(input->layout().dtype)) return wide_statistics(input, options.percentiles, execution);
-  const StagePtr native = to_native(input, "statistics");
+  const StagePtr native = to_native(gaps_as_nan(input), "statistics");
   const DType type = native->layout().dtype;
   const Tally coarse = tally(native, {}, 1, execution);
   const int64_t count = std::accumulate(coarse.counts.begin(), coarse.counts.end(), int64_t{0});

@@ -9,6 +9,7 @@
 #include "voxelmill/resample/axis_gpu.hpp"
 #include "voxelmill/resample/blocks.hpp"
 #include "voxelmill/stream/cast.hpp"
+#include "voxelmill/stream/gaps.hpp"
 #include "voxelmill/stream/references.hpp"
 #include "voxelmill/stream/rounding.hpp"
 #include "voxelmill/stream/step.hpp"
@@ -123,6 +124,11 @@ class ResampleAxes : public Step {
 
 StagePtr resampled_frames(StagePtr frames, std::vector<AxisPass> passes, DType dtype, std::string_view operation) {
   if (passes.empty()) return cast(std::move(frames), dtype);
+  if (has_marked_gaps(frames->layout())) {
+    return spreading_gaps(std::move(frames), dtype, [&](StagePtr marked) {
+      return resampled_frames(std::move(marked), passes, DType::kF32, operation);
+    });
+  }
   const bool sums = passes[0].table.merge == Merge::kWeightedSum;
   const std::optional<DType> careful = careful_type(passes, frames->layout().dtype, dtype);
   if (!careful || !is_wide(frames->layout().dtype)) frames = to_native(std::move(frames), operation);

@@ -9,6 +9,7 @@
 #include "voxelmill/stream/references.hpp"
 #include "voxelmill/stream/repeats.hpp"
 #include "voxelmill/stream/rounding_simd.hpp"
+#include "voxelmill/stream/gaps.hpp"
 
 namespace voxelmill {
 namespace {
@@ -101,6 +102,7 @@ StagePtr round_averages(StagePtr input, DType dtype) {
 StagePtr averaged(StagePtr input, std::optional<DType> dtype, std::string_view operation, const Build& build) {
   const DType own = input->layout().dtype, wanted = dtype.value_or(own);
   require(!is_complex(own), "{} needs real numbers, but the image is {}", operation, name_of(own));
+  if (has_marked_gaps(input->layout())) return spreading_gaps(std::move(input), wanted, build);
   if (wanted == own && is_native(own)) return build(std::move(input));
   return round_averages(build(cast(std::move(input), DType::kF32)), wanted);
 }

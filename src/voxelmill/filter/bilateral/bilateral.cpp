@@ -6,6 +6,7 @@
 #include <numbers>
 #include <numeric>
 #include <vector>
+#include <utility>
 
 #include "voxelmill/core/fail.hpp"
 #include "voxelmill/core/options.hpp"
@@ -20,6 +21,7 @@
 #include "voxelmill/stream/references.hpp"
 #include "voxelmill/stream/rounding.hpp"
 #include "voxelmill/stream/window.hpp"
+#include "voxelmill/stream/gaps.hpp"
 
 namespace voxelmill {
 namespace {
@@ -158,7 +160,10 @@ StagePtr filtered(StagePtr input, const BilateralOptions& options) {
     queue.on_cpu() ? filter_on_cpu(in.reshape(shape), out.reshape(shape), own)
                    : filter_on_gpu(queue, in.reshape(shape), out.reshape(shape), own);
   };
-  return options.sigma_range ? apply_filter(std::move(input), std::move(filter)) : in_units_of_noise(input, filter);
+  if (options.sigma_range) return apply_filter(std::move(input), std::move(filter));
+  if (!has_marked_gaps(layout)) return in_units_of_noise(input, filter);
+  const DType dtype = std::exchange(filter.dtype, DType::kF32).value_or(layout.dtype);
+  return around_gaps(input, dtype, [&](const StagePtr& filled) { return in_units_of_noise(filled, filter); });
 }
 
 }  // namespace

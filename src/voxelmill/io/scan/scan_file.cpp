@@ -5,6 +5,7 @@
 #include "voxelmill/io/hdf5/search.hpp"
 #include "voxelmill/io/scan/conventions.hpp"
 #include "voxelmill/io/vendor/imaris.hpp"
+#include "voxelmill/io/hdf5/pixel_mask.hpp"
 
 namespace voxelmill {
 namespace {
@@ -54,7 +55,7 @@ void add_scan(Layout& frames, const std::function<void()>& read) {
 Stored open_with_scan(const Hdf5File& file, const std::string& name, bool salvage) {
   if (name == "/" && is_imaris(file)) return open_imaris(file);
   const Names entries = entries_around(file, name), parts = stack_or_only_scan(file, name, entries);
-  Stored stored = file.stored(parts.size() == 1 ? parts[0] : name, salvage);
+  Stored stored = with_pixel_mask(file, parts[0], file.stored(parts.size() == 1 ? parts[0] : name, salvage));
   Layout& frames = stored.layout;
   if (parts.size() > 1 || frames.ndim() < 2 || frames.ndim() > 3) return stored;
   for (const std::string& entry : entries) {

@@ -10,6 +10,10 @@
 #include "voxelmill/io/format.hpp"
 #include "voxelmill/io/header_fields.hpp"
 #include "voxelmill/io/scan/tilt_series.hpp"
+#include "voxelmill/core/parallel.hpp"
+#include "voxelmill/device/queue.hpp"
+#include "voxelmill/device/registry.hpp"
+#include "voxelmill/stream/cast.hpp"
 
 namespace voxelmill {
 namespace {
@@ -73,6 +77,14 @@ class Header {
     return std::find_if(kModes.begin(), kModes.end(), [&](const auto& mode) { return mode.first == integer(kMode); });
   }
 
+  /// IMOD says so itself, and MRC2014 prescribes it. Before that, programs differed, and the range tells.
+  bool has_signed_bytes() const {
+    if (integer(kImodStamp) == kImod) return (integer(kImodFlags) & 1) != 0;
+    const double lowest = real(kMinimum), highest = real(kMinimum + 1);
+    if (lowest < highest && (lowest < 0 || highest > 127)) return lowest < 0;
+    return integer(kVersion) >= 20140 && integer(kVersion) < 30000;
+  }
+
   bool big_endian = false;
 
  private:
@@ -108,9 +120,7 @@ Stored open_mrc(const InputPtr& file, const ReadOptions& options) {
   Layout layout{header.mode()->second,
                 {header.integer(2), header.integer(1), header.integer(0)},
                 header.axes().empty() ? "ZYX" : header.axes()};
-  // IMOD says whether its bytes have a sign.
-  if (mode == 0 && header.integer(kImodStamp) == kImod && (header.integer(kImodFlags) & 1) == 0)
-    layout.dtype = DType::kU8;
+  if (mode == 0 && !header.has_signed_bytes()) layout.dtype = DType::kU8;
   for (int axis = 0; axis < 3; ++axis) {
     const auto intervals = static_cast<double>(header.integer(kSampling + axis));
     if (intervals > 0) set_voxel_size(layout, "XYZ"[axis], header.real(kCell + axis) / intervals * kAngstromUm);
@@ -158,20 +168,72 @@ bool is_mrc(std::string_view head, const Input& file) {
   return bytes > 0 && (!header.axes().empty() || bytes == rest);
 }
 
-/// Programs disagree on the sign of MRC's bytes, so uint8 is stored as uint16.
-class WideningSink : public Sink {
+/// Of the finite values.
+struct MrcStatistics {
+  double count = 0, lowest = INFINITY, highest = -INFINITY, mean = 0, squares = 0;
+
+  static MrcStatistics of(std::span<const float> values) {
+    MrcStatistics found;
+    double sum = 0;
+    for (const float value : values) {
+      if (!std::isfinite(value)) continue;
+      ++found.count, sum += value;
+      found.lowest = std::min<double>(found.lowest, value), found.highest = std::max<double>(found.highest, value);
+    }
+    found.mean = sum / std::max(found.count, 1.0);
+    for (const float value : values) found.squares += std::isfinite(value) ? (value - found.mean) * (value - found.mean) : 0;
+    return found;
+  }
+
+  void add(const MrcStatistics& other) {
+    if (other.count == 0) return;
+    const double step = other.mean - mean, share = other.count / (count + other.count);
+    squares += other.squares + step * step * count * share;
+    mean += step * share, count += other.count;
+    lowest = std::min(lowest, other.lowest), highest = std::max(highest, other.highest);
+  }
+};
+
+/// Writes the header last, with the statistics. Programs disagree on the sign of MRC's bytes, so uint8 is stored as uint16.
+class MrcSink : public Sink {
  public:
-  explicit WideningSink(std::unique_ptr<Sink> sink) : sink_(std::move(sink)) {}
+  MrcSink(const std::string& path, bool overwrite, Layout layout, std::string header)
+      : layout_(std::move(layout)), header_(std::move(header)), file_(path, overwrite, kHeaderBytes + layout_.bytes()) {
+    file_.will_reach(kHeaderBytes + layout_.bytes());
+  }
 
   void write(const Box& box, const Array& tile) override {
-    const Array wide = Array::empty(DType::kU16, tile.shape());
-    std::copy_n(tile.data<uint8_t>(), tile.count(), wide.data<uint16_t>());
-    sink_->write(box, wide);
+    Queue& cpu = open_device("cpu").queue();
+    write_raw(file_, kHeaderBytes, layout_, box, resident_as(cpu, tile, layout_.dtype));
+    if (is_complex(layout_.dtype)) return;
+    constexpr int64_t kPiece = 1 << 16;
+    std::vector<MrcStatistics> pieces(ceil_div(tile.count(), kPiece));
+    parallel_for(tile.count(), kPiece, [&](int64_t from, int64_t to) {
+      const Array values = resident_as(cpu, tile.reshape({-1}).slice(0, from, to), DType::kF32);
+      pieces[from / kPiece] = MrcStatistics::of({values.data<float>(), static_cast<size_t>(to - from)});
+    });
+    const std::lock_guard lock(mutex_);
+    for (const MrcStatistics& piece : pieces) by_tile_[box.start].add(piece);
   }
-  void commit() override { sink_->commit(); }
+
+  void commit() override {
+    MrcStatistics all;
+    for (const auto& [start, tile] : by_tile_) all.add(tile);
+    const auto put = [&](size_t word, double value) { header_.replace(4 * word, 4, packed(static_cast<float>(value))); };
+    if (all.count > 0) {
+      put(kMinimum, all.lowest), put(kMinimum + 1, all.highest), put(kMinimum + 2, all.mean);
+      put(kDeviation, std::sqrt(all.squares / all.count));
+    }
+    file_.write(0, header_);
+    file_.commit();
+  }
 
  private:
-  std::unique_ptr<Sink> sink_;
+  Layout layout_;
+  std::string header_;
+  PendingFile file_;
+  std::mutex mutex_;
+  std::map<Shape, MrcStatistics> by_tile_;  // So that the order in which tiles come does not show.
 };
 
 std::unique_ptr<Sink> create_mrc(const std::string& path, const Layout& given, const WriteOptions& options) {
@@ -217,8 +279,7 @@ std::unique_ptr<Sink> create_mrc(const std::string& path, const Layout& given, c
   const std::string labels = provenance(options).substr(0, 800);
   integer(kLabelCount, ceil_div(std::ssize(labels), 80));
   put(kLabels, labels);
-  std::unique_ptr<Sink> sink = raw_sink(path, options.overwrite, layout, header);
-  return given.dtype == layout.dtype ? std::move(sink) : std::make_unique<WideningSink>(std::move(sink));
+  return std::make_unique<MrcSink>(path, options.overwrite, layout, header);
 }
 
 }  // namespace

@@ -75,3 +75,23 @@ def test_mrcfile_reads_what_we_write(path, axes, shape, dtype, stored):
         np.testing.assert_array_equal(file.data, data.astype(stored), strict=True)
         assert file.voxel_size.item() == pytest.approx((1, 2, 3 * ("Z" in axes)))
         assert file.get_labels() == [f"voxelmill {vm.__version__}"]
+
+
+@pytest.mark.parametrize(
+    ("version", "extremes", "dtype"),
+    [(0, (0, 255), "u1"), (0, (-9, 90), "i1"), (0, (0, 0), "u1"), (20140, (0, -1), "i1")],
+)
+def test_the_sign_of_bytes(tmp_path, version, extremes, dtype):
+    data = np.arange(256, dtype=np.uint8).reshape(16, 16)
+    with mrcfile.new(tmp_path / "a.mrc", data.view(np.int8)) as file:
+        file.header.nversion, (file.header.dmin, file.header.dmax) = version, extremes
+    np.testing.assert_array_equal(vm.read(tmp_path / "a.mrc").data, data.view(dtype), strict=True)
+
+
+@pytest.mark.parametrize("dtype", ["i1", "u1", "u2", "f4"])
+def test_the_header_has_the_statistics(tmp_path, dtype):
+    data = np.random.default_rng(0).uniform(3, 120, (5, 130, 131)).astype(dtype)
+    vm.Pipeline().run(data, tmp_path / "a.mrc", memory="100K")
+    with mrcfile.open(tmp_path / "a.mrc") as file:
+        found = [float(file.header[name]) for name in ("dmin", "dmax", "dmean", "rms")]
+    assert found == pytest.approx([data.min(), data.max(), data.mean(dtype=float), data.std(dtype=float)])

@@ -88,3 +88,17 @@ def test_a_huge_list_is_refused(tmp_path, text):
     (tmp_path / "angles.txt").write_text(text)
     with pytest.raises(vm.FormatError, match="the limit is"):
         vm.read_angles(tmp_path / "angles.txt")
+
+
+@pytest.mark.parametrize(
+    ("heading", "row"),
+    [
+        ("index\tangle\tnote", "{i}\t{angle}\tview a, again"),
+        ("note,angle,index", "view a,{angle},{i}"),
+        ("file;angle", "p_{i}.tif;{angle}"),
+        ("Proj\tAngle(deg)", "{i}:\t{angle:08.3f}"),
+    ],
+)
+def test_remarks_and_nikons_lists(tmp_path, heading, row):
+    (tmp_path / "a.ang").write_text("\n".join([heading, *(row.format(i=i + 1, angle=a) for i, a in enumerate(ANGLES))]))
+    assert list(vm.read_angles(tmp_path / "a.ang")) == ANGLES

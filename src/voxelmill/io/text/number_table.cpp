@@ -45,6 +45,9 @@ std::string cleaned(std::string_view line) {
     text += sign == kSigns.end() ? line.substr(0, 1) : sign->second;
     line.remove_prefix(sign == kSigns.end() ? 1 : sign->first.size());
   }
+  // Nikon's .ang has a colon after each view's number.
+  const size_t colon = text.find(':');
+  if (colon != std::string::npos && parse_count(text.substr(0, colon)) && text.find_first_of(" \t", colon) == colon + 1) text[colon] = ' ';
   return text;
 }
 
@@ -61,6 +64,18 @@ bool is_heading(std::string_view line) {
   const auto in_number = [](char letter) { return is_digit(letter) || letter == '.'; };
   if (words[0].size() > 1 && in_number(words[0][1])) return words.size() > 1 && !parse_number(words[1]);
   return words[0] != "O" && words[0] != "l";
+}
+
+/// Whether a line that starts with words is a row under `heading`: it has a cell for each title, and a number among them.
+bool is_row_under(const std::string& heading, const std::string& line) {
+  return std::ranges::any_of(std::string_view(",;\t"), [&](char separator) {
+    const std::vector<std::string> titles = cells_of(heading, {separator}), cells = cells_of(line, {separator});
+    const auto is_number = [](std::string cell) {
+      std::ranges::replace(cell, ',', '.');
+      return parse_number(cell).has_value();
+    };
+    return titles.size() > 1 && cells.size() == titles.size() && std::ranges::none_of(titles, is_number) && std::ranges::any_of(cells, is_number);
+  });
 }
 
 /// Splits at `separator`, or at runs of blanks if it is a space. Quotes protect a separator. Empty last fields go.
@@ -84,6 +99,9 @@ bool looks_indexed(const std::vector<Line>& lines) {
 }
 
 char choose_separator(const std::vector<Line>& lines, const std::string& heading, const std::string& name) {
+  const auto tabs_in = [](const std::string& text) { return std::ranges::count(text, '\t'); };
+  const auto has_headings_tabs = [&](const Line& line) { return tabs_in(line.text) == tabs_in(heading); };
+  if (tabs_in(std::string(trim(heading))) > 0 && heading.find("\t\t") == std::string::npos && std::ranges::all_of(lines, has_headings_tabs)) return '\t';
   bool commas = false, decimal = true, tabs = false;
   for (const Line& line : lines) {
     if (line.text.find(';') != std::string::npos) return ';';
@@ -112,17 +130,17 @@ std::optional<double> number_in(std::string field) {
 
 /// All columns but the titled ones that hold only remarks.
 std::vector<size_t> numeric_columns(const std::vector<std::vector<std::string>>& rows, size_t titles) {
-  std::vector<size_t> columns{0};
+  std::vector<size_t> columns;
   std::vector<bool> has_number(std::max(rows[0].size(), titles), titles == 0);
   for (const std::vector<std::string>& row : rows) {
-    for (size_t column = 1; column < std::min(row.size(), titles); ++column) {
+    for (size_t column = 0; column < std::min(row.size(), titles); ++column) {
       if (row[column].find_first_of("+-.0123456789") == 0 || number_in(row[column])) has_number[column] = true;
     }
   }
-  for (size_t column = 1; column < has_number.size(); ++column) {
+  for (size_t column = 0; column < has_number.size(); ++column) {
     if (has_number[column]) columns.push_back(column);
   }
-  return columns;
+  return columns.empty() ? std::vector<size_t>{0} : columns;
 }
 
 }  // namespace
@@ -161,7 +179,7 @@ NumberTable parse_table(std::string_view text, const std::string& name) {
     if (line.find_first_not_of(lines.empty() ? " \t,;\"" : " \t,;") == std::string::npos) {
       // NumPy puts the titles into a comment.
       if (lines.empty() && raw.starts_with('#') && (heading.empty() || heading[0] == '#')) heading = raw;
-    } else if (lines.empty() && is_heading(line)) {
+    } else if (lines.empty() && is_heading(line) && !is_row_under(heading, line)) {
       heading = line;
     } else {
       lines.push_back({number, std::move(line)});

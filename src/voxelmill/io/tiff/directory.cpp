@@ -13,7 +13,7 @@
 namespace voxelmill {
 namespace {
 
-constexpr int kMetaMorphPlanes = 33629;
+constexpr int kMetaMorphPlanes = 33629, kLsmInfo = 34412, kFeiSettings = 34682, kMicroManagerSettings = 51123;
 constexpr int64_t kMostTags = 4096;
 
 /// Thrown where the file ends too early, so that the pages before can be kept.
@@ -113,12 +113,26 @@ class Directory {
   std::string table_;
 };
 
+/// An LSM's offsets have 32 bits, however large it is. Its pixels lie in the order of its pages, so an offset that falls
+/// has wrapped.
+struct LsmOffsets {
+  int64_t last = 0;
+
+  void unwrap(std::vector<int64_t>& offsets, int64_t file_bytes) {
+    for (int64_t& offset : offsets) {
+      while (file_bytes > UINT32_MAX && offset > 0 && offset < last) offset += int64_t{1} << 32;
+      last = std::max(last, offset);
+    }
+  }
+};
+
 /// Checks that every strip or tile is there, and sees whether they form one array.
-void locate_pixels(const Directory& tags, const Input& input, TiffPage& page) {
+void locate_pixels(const Directory& tags, const Input& input, LsmOffsets* lsm, TiffPage& page) {
   const auto either = [&](int tile_tag, int strip_tag) {
     return tags.integers(tags.count(tile_tag) > 0 ? tile_tag : strip_tag);
   };
-  const std::vector<int64_t> offsets = either(TIFFTAG_TILEOFFSETS, TIFFTAG_STRIPOFFSETS);
+  std::vector<int64_t> offsets = either(TIFFTAG_TILEOFFSETS, TIFFTAG_STRIPOFFSETS);
+  if (lsm != nullptr) lsm->unwrap(offsets, input.size());
   const std::vector<int64_t> counts = either(TIFFTAG_TILEBYTECOUNTS, TIFFTAG_STRIPBYTECOUNTS);
   if (page.compression == COMPRESSION_OJPEG) return check_claim(input.path(), page.height * page.width, input.size());
   const int64_t down = ceil_div(page.height, page.chunk_height);
@@ -143,16 +157,22 @@ void locate_pixels(const Directory& tags, const Input& input, TiffPage& page) {
     if (plain && listed != 0 && listed < needed) {
       tags.damaged(fmt::format("it claims {} bytes of pixels where it stores {}", needed, listed));
     }
-    if (!input.holds(offsets[i], plain ? needed : listed)) throw EndOfFile{};
+    if (!input.holds(offsets[i], plain ? needed : lsm != nullptr ? 1 : listed)) throw EndOfFile{};
     joined = joined && offsets[i] == offsets[0] + decoded;
     stored = std::min(stored + (plain ? needed : listed), input.size());
     decoded += needed;
   }
   check_claim(input.path(), decoded, stored);
   if (joined) page.raw = offsets[0];
+  if (lsm == nullptr || joined) return;
+  if (plain && page.planar && down == 1 && page.bits % 8 == 0) {
+    page.raw_samples.assign(offsets.begin(), offsets.begin() + page.samples);
+  } else if (lsm->last > UINT32_MAX) {
+    fail(ErrorCode::kFormat, "{} is a compressed LSM of over 4 GB, which cannot be read; export it as CZI", input.path());
+  }
 }
 
-TiffPage read_page(const Directory& tags, const Input& input, int64_t offset) {
+TiffPage read_page(const Directory& tags, const Input& input, int64_t offset, LsmOffsets* lsm) {
   TiffPage page{.directory = offset, .next = tags.next()};
   page.height = tags.number(TIFFTAG_IMAGELENGTH, 0);
   page.width = tags.number(TIFFTAG_IMAGEWIDTH, 0);
@@ -176,6 +196,13 @@ TiffPage read_page(const Directory& tags, const Input& input, int64_t offset) {
     for (int i = 1; i < std::min<int64_t>(page.samples, std::ssize(each)); ++i)
       page.mixed_samples |= each[i] != each[0];
   }
+  if (lsm != nullptr && page.mixed_samples && tags.count(TIFFTAG_BITSPERSAMPLE) == 2) {
+    // Zeiss stores the offset of two values where the values belong.
+    const std::vector<int64_t> halves = tags.integers(TIFFTAG_BITSPERSAMPLE);
+    const std::string bits = bytes_at(input, halves[0] + (halves[1] << 16), 4);
+    page.bits = load<uint16_t>(bits, 0);
+    page.mixed_samples = page.bits != load<uint16_t>(bits, 2);
+  }
   if (std::min({page.height, page.width, page.chunk_height, page.chunk_width}) == 0 || page.samples == 0 ||
       page.bits == 0 || page.bits > 128) {
     tags.damaged(fmt::format("it claims {}x{} pixels of {} samples and {} bits", page.height, page.width, page.samples,
@@ -187,7 +214,7 @@ TiffPage read_page(const Directory& tags, const Input& input, int64_t offset) {
   }
   check_shape(input.path(), {page.height + page.chunk_height, page.width + page.chunk_width, page.samples},
               DType::kC128);
-  locate_pixels(tags, input, page);
+  locate_pixels(tags, input, lsm, page);
   return page;
 }
 
@@ -195,6 +222,10 @@ void read_descriptions(const Directory& tags, TiffFile& file) {
   try {
     if (file.descriptions.empty()) file.descriptions = tags.texts(TIFFTAG_IMAGEDESCRIPTION);
     file.imagej_blocks = {tags.integers(kImageJCountsTag), tags.bytes(kImageJBlocksTag)};
+    file.software = tags.bytes(TIFFTAG_SOFTWARE);
+    file.lsm_info = tags.bytes(kLsmInfo);
+    file.makers_text = tags.bytes(tags.count(kFeiSettings) > 0 ? kFeiSettings : kMicroManagerSettings);
+    for (std::string* text : {&file.software, &file.makers_text}) text->resize(std::min(text->size(), text->find('\0')));
   } catch (const EndOfFile&) {
     // OME's is often written last, and the pages before it can still be salvaged.
     file.truncated = true;
@@ -241,12 +272,14 @@ TiffFile read_tiff_directories(InputPtr input) {
       file.big ? load<int64_t>(in.text(8, 8), 0, file.big_endian) : load<uint32_t>(start, 4, file.big_endian);
   std::unordered_set<int64_t> seen;
   bool described = false;
+  std::optional<LsmOffsets> lsm;
   try {
     for (; offset != 0; offset = file.pages.back().next) {
       check_cancelled();
       const Directory tags(file, offset);
       if (!seen.insert(offset).second) tags.damaged("its pages form a loop");
-      const TiffPage page = read_page(tags, in, offset);
+      if (file.pages.empty() && tags.count(kLsmInfo) > 0) lsm.emplace();
+      const TiffPage page = read_page(tags, in, offset, lsm ? &*lsm : nullptr);
       if (!described && (page.is_frame || file.pages.empty())) read_descriptions(tags, file);
       described |= page.is_frame;
       file.pages.push_back(page);

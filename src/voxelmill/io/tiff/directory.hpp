@@ -16,6 +16,8 @@ struct TiffPage {
   int64_t next = 0;       ///< The offset of the following directory.
   /// The offset of the pixels if they lie in one stretch, just as in an array; otherwise -1.
   int64_t raw = -1;
+  /// For an uncompressed LSM with several channels, the offset of each.
+  Shape raw_samples;
   int64_t height = 0;
   int64_t width = 0;
   int64_t chunk_height = 0;  ///< Of a strip or tile.
@@ -44,6 +46,8 @@ struct TiffFile {
 
   /// These come from the first page, or else from the first frame.
   std::vector<std::string> descriptions;
+  std::string software, lsm_info;
+  std::string makers_text;  ///< FEI's settings, or Micro-Manager's.
   std::map<char, double> pixels_per_unit;
   int resolution_unit = 2;
   ImageJBlocks imagej_blocks;

@@ -72,7 +72,9 @@ class PlaneFinder {
       }
     }
     // A lone file goes on naming itself as it was called before a rename.
-    lone_ = names.size() == 1 && described_in_ == series.paths[0] && uuid_.empty();
+    std::error_code ignored;
+    lone_ = names.size() == 1 && described_in_ == series.paths[0] &&
+            (uuid_.empty() || !fs::exists(sibling(described_in_, names.begin()->c_str()), ignored));
     indices_[sibling(series.paths[0], fs::path(series.paths[0]).filename().c_str())] = 0;
     indices_[series.paths[0]] = 0;
   }

@@ -11,6 +11,7 @@
 #include "voxelmill/io/bytes/bytes.hpp"
 #include "voxelmill/io/bytes/limits.hpp"
 #include "voxelmill/io/bytes/raw.hpp"
+#include "voxelmill/core/copy.hpp"
 
 namespace voxelmill {
 namespace {
@@ -170,6 +171,15 @@ std::unique_ptr<TiffPixels::Handle> TiffPixels::take(const TiffPage& page) const
 void TiffPixels::read(const TiffPage& page, const Box& box, const Array& into) const {
   const Layout layout = page.layout(input_->path());
   if (page.raw >= 0) return read_raw(*input_, page.raw, layout, big_endian_, box, into);
+  if (!page.raw_samples.empty()) {
+    const Box area{{box.start[0], box.start[1]}, {box.size[0], box.size[1]}};
+    const Array plane = Array::empty(layout.dtype, area.size);
+    for (int64_t sample = 0; sample < box.size[2]; ++sample) {
+      read_raw(*input_, page.raw_samples[box.start[2] + sample], {layout.dtype, {page.height, page.width}}, big_endian_, area, plane);
+      copy_on_host(plane, into.transpose({2, 0, 1})[sample]);
+    }
+    return;
+  }
   Box with_samples = box;
   with_samples.start.resize(3, 0);
   with_samples.size.resize(3, 1);

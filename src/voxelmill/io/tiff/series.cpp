@@ -2,12 +2,14 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "voxelmill/core/fail.hpp"
 #include "voxelmill/core/text.hpp"
 #include "voxelmill/io/header_fields.hpp"
 #include "voxelmill/io/metadata_json.hpp"
 #include "voxelmill/io/text/json.hpp"
+#include "voxelmill/io/tiff/dialects.hpp"
 
 namespace voxelmill {
 namespace {
@@ -23,7 +25,14 @@ Layout stacked(Layout frame, const Shape& shape, const std::string& axes) {
 
 std::string origin_key(char axis) { return lower_case({&axis, 1}) + "origin"; }
 
-std::optional<Layout> imagej_layout(const TiffFile& file, const std::string& text, const Layout& frame, int64_t pages) {
+/// Whether the file ends with its only frame, so that a description of a stack was merely copied with it.
+bool is_lone_frame(const TiffFile& file, const Layout& frame) {
+  const TiffPage& page = file.pages[0];
+  const bool has_more = page.raw > page.directory && file.input->size() - page.raw - frame.bytes() > 16;
+  return file.pages.size() == 1 && !file.truncated && !has_more;
+}
+
+DescribedPages imagej_layout(const TiffFile& file, const std::string& text, const Layout& frame, int64_t pages) {
   std::map<std::string, std::string> fields;
   for (const std::string& line : split(text, "\r\n")) {
     const size_t equals = line.find('=');
@@ -56,12 +65,14 @@ std::optional<Layout> imagej_layout(const TiffFile& file, const std::string& tex
   }
   if (images < pages) images = pages;
   const bool unknown = element_count(shape) != images || kept == "I";
-  Layout layout = unknown ? stacked(frame, {images}, "I") : stacked(frame, shape, axes);
+  Layout layout = images > 1 && is_lone_frame(file, frame) ? frame : unknown ? stacked(frame, {images}, "I") : stacked(frame, shape, axes);
   const auto unit = [&](const char* own) { return micrometres_in(fields[fields[own].empty() ? "unit" : own]); };
   for (const auto& [axis, density] : file.pixels_per_unit) {
     if (density > 0) set_voxel_size(layout, axis, unit(axis == 'Y' ? "yunit" : "unit") / density);
   }
-  set_voxel_size(layout, 'Z', unit("zunit") * std::abs(parse_number(fields["spacing"]).value_or(0)));
+  // ImageJ leaves out a spacing of 1. Programs that only pass for it, as version 1.11a, leave out one that is not known.
+  const double usual_spacing = fields["ImageJ"] == "1.11a" ? 0 : 1;
+  set_voxel_size(layout, 'Z', unit("zunit") * std::abs(parse_number(fields["spacing"]).value_or(usual_spacing)));
   read_metadata_note(fields["voxelmill"], file.input->path(), layout);
   const double step =
       parse_number(fields["finterval"]).value_or(0) * seconds_in(fields["tunit"].empty() ? "sec" : fields["tunit"]);
@@ -73,11 +84,12 @@ std::optional<Layout> imagej_layout(const TiffFile& file, const std::string& tex
     if (std::isfinite(place) && !is_noted) layout.origin_um[axis] = place;
   }
   read_imagej_blocks(file.imagej_blocks, file.big_endian, layout);
-  return layout;
+  const bool is_line = fields["cf"] == "0" && parse_number(fields["c0"]) == -32768 && parse_number(fields["c1"]) == 1;
+  return {layout, fields["own_axes"], is_line && frame.dtype == DType::kU16};
 }
 
 /// tifffile's description: JSON that gives the shape of the array that was saved.
-std::optional<Layout> shaped_layout(const TiffFile& file, const std::string& text, const Layout& frame, int64_t pages) {
+std::optional<DescribedPages> shaped_layout(const TiffFile& file, const std::string& text, const Layout& frame, int64_t pages) {
   const nlohmann::json json = parse_json(text);
   Shape shape = shape_from(member(json, "shape")), tail = frame.shape;
   std::string axes = text_or(member(json, "axes"));
@@ -106,7 +118,11 @@ std::optional<Layout> shaped_layout(const TiffFile& file, const std::string& tex
   }
   if (const nlohmann::json& note = member(json, "voxelmill"); !note.is_null())
     read_metadata_note(note.dump(), file.input->path(), layout);
-  return layout;
+  // tifffile stores three or four frames as the planes of a colour image.
+  const char samples = axes.empty() ? 'I' : axes[shape.size()];
+  if (!planar || samples == 'S' || layout.axis('Y') < 0) return DescribedPages{layout};
+  layout.axes.back() = samples == 'I' || layout.axis(samples) < 0 ? samples : 'I';
+  return DescribedPages{layout, layout.axes.substr(0, shape.size()) + layout.axes.back() + "YX"};
 }
 
 std::optional<std::string> imagej_description(const Layout& layout) {
@@ -119,7 +135,7 @@ std::optional<std::string> imagej_description(const Layout& layout) {
     ordered += letter;
     counts += fmt::format("{}={}\n", key, layout.shape[layout.axis(letter)]);
   }
-  if (leading != ordered && leading != "I") return std::nullopt;
+  if (!std::ranges::is_permutation(leading, ordered) && leading != "I") return std::nullopt;
   int64_t images = 1;
   for (size_t axis = 0; axis < leading.size(); ++axis) {
     images *= layout.shape[axis];
@@ -127,6 +143,7 @@ std::optional<std::string> imagej_description(const Layout& layout) {
   }
   std::string text = fmt::format("ImageJ=1.11a\nimages={}\n{}", images, counts);
   if (!counts.empty()) text += "hyperstack=true\n";
+  if (leading != ordered && leading != "I") text += fmt::format("own_axes={}\n", layout.axes);
   if (layout.axis('C') >= 0) text += layout.channel_colors.empty() ? "mode=grayscale\n" : "mode=composite\n";
   if (layout.time_step_s) text += fmt::format("finterval={}\n", *layout.time_step_s);
   if (!layout.voxel_size_um.empty()) text += "unit=micron\n";
@@ -143,13 +160,28 @@ std::optional<std::string> imagej_description(const Layout& layout) {
 
 }  // namespace
 
-std::optional<Layout> described_layout(const TiffFile& file, const Layout& frame, int64_t pages) {
+std::optional<DescribedPages> describe_pages(const TiffFile& file, const Layout& frame, int64_t pages) {
+  if (const std::optional<Layout> lsm = lsm_layout(file, frame, pages)) {
+    std::string axes = lsm->axes;
+    if (frame.has_color()) std::rotate(axes.end() - 3, axes.end() - 1, axes.end());
+    return DescribedPages{*lsm, axes};
+  }
   for (const std::string& text : file.descriptions) {
     if (text.starts_with("ImageJ=") || text.starts_with("SCIFIO=")) return imagej_layout(file, text, frame, pages);
     if (text.starts_with('{')) return shaped_layout(file, text, frame, pages);
   }
-  if (file.stk_planes > 1 && pages == 1) return stacked(frame, {file.stk_planes}, "I");
+  if (file.stk_planes > 1 && pages == 1) return DescribedPages{stacked(frame, {file.stk_planes}, "I")};
+  if (const std::optional<Layout> scanned = scanimage_layout(file, frame, pages)) return DescribedPages{*scanned};
   return std::nullopt;
+}
+
+std::vector<int> stored_order(const Layout& layout) {
+  std::vector<int> order(layout.ndim());
+  std::iota(order.begin(), order.end(), 0);
+  if (imagej_description(layout)) {
+    std::ranges::sort(order, {}, [&](int axis) { return std::string_view("ITZCYXS").find(layout.axes[axis]); });
+  }
+  return order;
 }
 
 std::string plain_description(const Layout& layout) {

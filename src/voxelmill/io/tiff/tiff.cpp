@@ -1,5 +1,6 @@
 // Puts a TIFF file's pages together into one image.
 #include <algorithm>
+#include <span>
 
 #include "voxelmill/core/fail.hpp"
 #include "voxelmill/core/job.hpp"
@@ -10,6 +11,7 @@
 #include "voxelmill/io/tiff/pixels.hpp"
 #include "voxelmill/io/tiff/series.hpp"
 #include "voxelmill/io/tiff/write.hpp"
+#include "voxelmill/io/tiff/dialects.hpp"
 
 namespace voxelmill {
 namespace {
@@ -28,7 +30,7 @@ std::string page_text(const TiffPage& page, const std::string& path) {
 }
 
 Shape chunk_of(const TiffPage& page) {
-  if (page.raw >= 0) return {};
+  if (page.raw >= 0 || !page.raw_samples.empty()) return {};
   Shape chunk{page.chunk_height, page.chunk_width};
   if (page.samples > 1) chunk.push_back(page.planar ? 1 : page.samples);
   return chunk;
@@ -103,18 +105,13 @@ void add_resolution(const TiffFile& file, Layout& layout) {
   }
 }
 
-Stored open_tiff(const InputPtr& input, const ReadOptions& options) {
+/// `claimed` is the layout that a description gives the pages.
+Stored stack_of_pages(TiffFile file, const std::vector<TiffPage>& pages, const std::optional<Layout>& claimed, const ReadOptions& options) {
+  const InputPtr input = file.input;
   const std::string& path = input->path();
-  TiffFile file = read_tiff_directories(input);
-  std::optional<OmeSeries> ome = ome_series(file, options);
-  if (ome) return stack_of_planes(std::move(*ome));
-
-  bool is_all = false;
-  const std::vector<TiffPage> pages = choose_frames(file, options.dataset, is_all);
   const TiffPage& first = pages[0];
   const Layout frame = first.layout(path);
   const int64_t count = std::ssize(pages), frame_bytes = frame.bytes();
-  std::optional<Layout> claimed = is_all ? described_layout(file, frame, count) : std::nullopt;
   const bool described = claimed.has_value();
   Layout layout = claimed.value_or(frame);
   if (!described && (count > 1 || file.truncated)) {
@@ -126,6 +123,7 @@ Stored open_tiff(const InputPtr& input, const ReadOptions& options) {
     layout.axes.insert(0, 1, 'I');
   }
   check_shape(path, layout.shape, layout.dtype);
+  if (layout.voxel_size_um.empty()) add_makers_pixel_size(file, layout);
   if (layout.voxel_size_um.empty()) add_resolution(file, layout);
 
   const int64_t frames = layout.bytes() / frame_bytes;
@@ -154,6 +152,38 @@ Stored open_tiff(const InputPtr& input, const ReadOptions& options) {
   return stack_of_planes(std::move(series));
 }
 
+/// With its axes in the order of `axes`, if they are the same ones.
+Stored in_own_order(Stored stored, const std::string& axes) {
+  std::string unused = stored.layout.axes;
+  if (!std::ranges::is_permutation(axes, unused)) return stored;
+  std::vector<int> order;
+  for (const char letter : axes) unused[order.emplace_back(static_cast<int>(unused.find(letter)))] = 0;
+  return permuted(std::move(stored), order);
+}
+
+Stored shifted_to_signed(Stored stored) {
+  stored.layout.dtype = DType::kI16;
+  stored.read = [read = stored.read](const Box& box, const Array& into) {
+    read(box, into.reinterpret(DType::kU16, into.shape()));
+    for (uint16_t& value : std::span(into.data<uint16_t>(), into.count())) value ^= 0x8000;
+  };
+  return stored;
+}
+
+Stored open_tiff(const InputPtr& input, const ReadOptions& options) {
+  TiffFile file = read_tiff_directories(input);
+  std::optional<OmeSeries> series = ome_series(file, options);
+  if (!series) series = micro_manager_series(file, options);
+  if (series) return stack_of_planes(std::move(*series));
+
+  bool is_all = false;
+  const std::vector<TiffPage> pages = choose_frames(file, options.dataset, is_all);
+  const std::optional<DescribedPages> described = is_all ? describe_pages(file, pages[0].layout(input->path()), std::ssize(pages)) : std::nullopt;
+  if (!described) return stack_of_pages(std::move(file), pages, std::nullopt, options);
+  Stored stored = in_own_order(stack_of_pages(std::move(file), pages, described->layout, options), described->axes);
+  return described->is_shifted ? shifted_to_signed(std::move(stored)) : stored;
+}
+
 bool is_tiff(std::string_view head, const Input&) {
   using namespace std::string_view_literals;
   const std::string_view magic = head.substr(0, 4);
@@ -162,6 +192,6 @@ bool is_tiff(std::string_view head, const Input&) {
 
 }  // namespace
 
-Format tiff_format() { return {"TIFF", {".tif", ".tiff", ".btf"}, is_tiff, open_tiff, create_tiff}; }
+Format tiff_format() { return {"TIFF", {".tif", ".tiff", ".btf", ".lsm"}, is_tiff, open_tiff, create_tiff}; }
 
 }  // namespace voxelmill

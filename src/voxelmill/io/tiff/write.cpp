@@ -14,6 +14,7 @@
 #include "voxelmill/io/bytes/raw.hpp"
 #include "voxelmill/io/header_fields.hpp"
 #include "voxelmill/io/tiff/series.hpp"
+#include "voxelmill/core/copy.hpp"
 
 namespace voxelmill {
 namespace {
@@ -47,18 +48,34 @@ std::string differences(std::string_view strip, int64_t row, int64_t samples) {
   return result;
 }
 
+template <class List>
+List reordered(const List& list, const std::vector<int>& order) {
+  List result = list;
+  for (size_t axis = 0; axis < order.size(); ++axis) result[axis] = list[order[axis]];
+  return result;
+}
+
+Layout in_stored_order(Layout layout) {
+  const std::vector<int> order = stored_order(layout);
+  layout.shape = reordered(layout.shape, order);
+  layout.axes = reordered(layout.axes, order);
+  return layout;
+}
+
 /// The first directory stands before the pixels and the others after them, as in ImageJ's own files.
 class TiffSink : public Sink {
  public:
   TiffSink(const std::string& path, const Layout& layout, const WriteOptions& options, std::string description)
       : layout_(layout),
         description_(std::move(description)),
-        blocks_(description_.starts_with("ImageJ") ? imagej_blocks(layout) : ImageJBlocks()),
+        blocks_(is_for_imagej() ? imagej_blocks(in_stored_order(layout)) : ImageJBlocks()),
         software_(provenance(options)),
         compression_(options.compression == Compression::kAuto ? Compression::kNone : options.compression),
         file_(path, options.overwrite, compressed() ? 0 : layout.bytes()) {
     const bool color = layout.ndim() >= 3 && layout.axes.back() == 'S' && layout.shape.back() > 1;
     row_axis_ = layout.ndim() - (color ? 3 : 2);
+    order_ = is_for_imagej() ? stored_order(layout) : std::vector<int>();
+    if (std::ranges::is_sorted(order_)) order_.clear();
     height_ = layout.shape[row_axis_];
     width_ = layout.shape[row_axis_ + 1];
     samples_ = color ? layout.shape.back() : 1;
@@ -71,6 +88,11 @@ class TiffSink : public Sink {
     const int64_t overhead =
         std::ssize(description_ + software_ + blocks_.bytes) + pages_ * (404 + 8 * samples_ + 120 * strips_);
     big_ = layout.bytes() + (compressed() ? layout.bytes() / 64 : 0) + overhead > UINT32_MAX;
+    // ImageJ opens no BigTIFF, but needs no directory after the first.
+    if (big_ && is_for_imagej() && !compressed() && height_ * row_bytes_ < INT32_MAX && !lower_case(path).ends_with(".btf")) {
+      big_ = false;
+      pages_ = 1;
+    }
     pixels_ = end_ = round_up(header_bytes() + std::ssize(directory(0, 0, false)), 64);
     if (!compressed()) file_.will_reach(pixels_ + layout.bytes());
   }
@@ -86,7 +108,7 @@ class TiffSink : public Sink {
   }
 
   void write(const Box& box, const Array& tile) override {
-    if (!compressed()) return write_raw(file_, pixels_, layout_, box, tile);
+    if (!compressed()) return write_plain(box, tile);
     const int64_t rows = box.size[row_axis_], per_page = ceil_div(rows, strip_rows_);
     std::vector<std::string> strips(tile.bytes() / (rows * row_bytes_) * per_page);
     parallel_for(std::ssize(strips), 1, [&](int64_t index, int64_t) {
@@ -124,6 +146,24 @@ class TiffSink : public Sink {
     std::string bytes;
   };
 
+  bool is_for_imagej() const { return description_.starts_with("ImageJ"); }
+
+  void write_plain(const Box& box, const Array& tile) const {
+    if (order_.empty()) return write_raw(file_, pixels_, layout_, box, tile);
+    write_raw(file_, pixels_, in_stored_order(layout_), {reordered(box.start, order_), reordered(box.size, order_)},
+              contiguous_on_host(tile.transpose(order_)));
+  }
+
+  /// Compressed frames lie in the image's own order, whatever that of their directories is.
+  int64_t frame_of_page(int64_t page) const {
+    if (order_.empty()) return page;
+    Shape place(row_axis_);
+    for (int axis = row_axis_ - 1; axis >= 0; page /= layout_.shape[order_[axis--]]) place[order_[axis]] = page % layout_.shape[order_[axis]];
+    int64_t frame = 0;
+    for (int axis = 0; axis < row_axis_; ++axis) frame = frame * layout_.shape[axis] + place[axis];
+    return frame;
+  }
+
   bool compressed() const { return compression_ != Compression::kNone; }
   bool predicted() const { return compressed() && is_integer(layout_.dtype) && size_of(layout_.dtype) <= 2; }
   int64_t header_bytes() const { return big_ ? 16 : 8; }
@@ -151,13 +191,16 @@ class TiffSink : public Sink {
     };
     const uint16_t offset_type = big_ ? TIFF_LONG8 : TIFF_LONG;
     Tag offsets{TIFFTAG_STRIPOFFSETS, offset_type, strips_}, counts{TIFFTAG_STRIPBYTECOUNTS, offset_type, strips_};
-    for (int64_t strip = page * strips_; strip < (page + 1) * strips_; ++strip) {
+    for (int64_t strip = frame_of_page(page) * strips_, end = strip + strips_; strip < end; ++strip) {
       const bool listed = placed && compressed();
       offsets.bytes += word(listed ? starts_[strip] : pixels_ + page * height_ * row_bytes_);
       counts.bytes += word(listed ? starts_[strip + 1] - starts_[strip] : height_ * row_bytes_);
     }
     const DType type = layout_.dtype;
-    const bool rgb = samples_ == 3 || samples_ == 4, imagej = description_.starts_with("ImageJ");
+    const bool rgb = samples_ == 3 || samples_ == 4;
+    // ImageJ has the unit in its description.
+    const double unit_um = is_for_imagej() ? 1 : 1e4;
+    bool has_resolution = false;
     length(TIFFTAG_IMAGEWIDTH, width_);
     length(TIFFTAG_IMAGELENGTH, height_);
     shorts(TIFFTAG_BITSPERSAMPLE, 8 * int64_t{size_of(type)}, samples_);
@@ -171,12 +214,14 @@ class TiffSink : public Sink {
     length(TIFFTAG_ROWSPERSTRIP, strip_rows_);
     list.push_back(counts);
     for (const char axis : {'X', 'Y'}) {
-      if (!imagej || !layout_.voxel_size_um.contains(axis)) continue;
+      const double density = layout_.voxel_size_um.contains(axis) ? unit_um / layout_.voxel_size_um.at(axis) : 0;
+      if (density < 1e-8 || density > 2e9) continue;
+      has_resolution = true;
       const uint16_t code = axis == 'X' ? TIFFTAG_XRESOLUTION : TIFFTAG_YRESOLUTION;
-      list.push_back({code, TIFF_RATIONAL, 1, rational(1 / layout_.voxel_size_um.at(axis))});
+      list.push_back({code, TIFF_RATIONAL, 1, rational(density)});
     }
     shorts(TIFFTAG_PLANARCONFIG, PLANARCONFIG_CONTIG);
-    shorts(TIFFTAG_RESOLUTIONUNIT, RESUNIT_NONE);
+    shorts(TIFFTAG_RESOLUTIONUNIT, has_resolution && !is_for_imagej() ? RESUNIT_CENTIMETER : RESUNIT_NONE);
     text(TIFFTAG_SOFTWARE, software_);
     if (predicted()) shorts(TIFFTAG_PREDICTOR, PREDICTOR_HORIZONTAL);
     if (const int64_t extra = samples_ - (rgb ? 3 : 1); extra > 0) shorts(TIFFTAG_EXTRASAMPLES, 0, extra);
@@ -220,6 +265,7 @@ class TiffSink : public Sink {
   std::string software_;
   Compression compression_;
   PendingFile file_;
+  std::vector<int> order_;  ///< See stored_order. Empty if it is the image's own.
   int row_axis_ = 0;
   int64_t height_ = 0, width_ = 0, samples_ = 0, row_bytes_ = 0, pages_ = 0, strip_rows_ = 0, strips_ = 0;
   bool big_ = false;

@@ -213,7 +213,11 @@ bool is_our_own(const std::string& folder, const Json& json) {
   const Json& compressor = member(json, "compressor");
   const bool looks_so = member(json, "dimension_separator") == "/" &&
                         (compressor.is_null() || member(compressor, "clevel") == 1 || member(compressor, "level") == 1);
-  if (!looks_so) return false;
+  const Json& codecs = member(json, "codecs");
+  // Other writers put a checksum after a shard's index.
+  const bool has_our_shards =
+      codecs.is_array() && codecs.size() == 1 && member(member(codecs[0], "configuration"), "index_codecs").size() == 1;
+  if (!looks_so && !has_our_shards) return false;
   if (zarr_attributes(folder).contains("voxelmill")) return true;
   const std::filesystem::path own = without_slash(folder);
   return parse_count(own.filename().string()) && zarr_attributes(own.parent_path()).contains("voxelmill");

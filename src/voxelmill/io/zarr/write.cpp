@@ -5,11 +5,10 @@
 #include <utility>
 
 #include "voxelmill/core/parallel.hpp"
+#include "voxelmill/io/bytes/bytes.hpp"
 #include "voxelmill/io/bytes/codecs.hpp"
 #include "voxelmill/io/bytes/file.hpp"
 #include "voxelmill/io/header_fields.hpp"
-#include "voxelmill/io/metadata_json.hpp"
-#include "voxelmill/io/simple/npy.hpp"
 #include "voxelmill/io/zarr/metadata_files.hpp"
 #include "voxelmill/io/zarr/zarr.hpp"
 #include "voxelmill/stream/rounding.hpp"
@@ -47,6 +46,18 @@ Shape chunk_for(const Shape& shape, DType dtype) {
     chunk[axis] = ceil_div(length, ceil_div(length, most));
   }
   return chunk;
+}
+
+/// Up to eight chunks, which lie side by side where they can.
+Shape shard_for(const Shape& shape, const Shape& chunk) {
+  Shape shard = chunk;
+  int64_t room = 8;
+  for (int axis = static_cast<int>(shape.size()) - 1; axis >= 0; --axis) {
+    const int64_t count = std::clamp<int64_t>(ceil_div(shape[axis], chunk[axis]), 1, room);
+    shard[axis] *= count;
+    room /= count;
+  }
+  return shard;
 }
 
 /// Few counts are rounded by a hash of `place`, which keeps their brightness, as in stream/rounding.hpp.
@@ -102,21 +113,6 @@ void halve(const Array& fine, const Array& coarse, uint32_t place) {
   kByType[static_cast<size_t>(fine.dtype())](fine, coarse, place);
 }
 
-/// The specification wants a colour and a window for each channel. The type's own range stands in for the window.
-Json omero_channels(const Layout& layout) {
-  const bool is_signed = name_of(layout.dtype).starts_with('i');
-  const double span = is_integer(layout.dtype) ? std::ldexp(1, 8 * size_of(layout.dtype)) : 2;
-  const double lowest = is_signed ? -span / 2 : 0, highest = lowest + span - 1;
-  Json channels = Json::array();
-  for (int64_t i = 0; i < std::max(std::ssize(layout.channel_names), std::ssize(layout.channel_colors)); ++i) {
-    channels.push_back({{"active", true},
-                        {"color", fmt::format("{:06X}", color_of(layout, i).value_or(0xffffff))},
-                        {"window", {{"min", lowest}, {"max", highest}, {"start", lowest}, {"end", highest}}}});
-    if (!layout.channel_names.empty()) channels.back()["label"] = layout.channel_names[i];
-  }
-  return channels;
-}
-
 class ZarrSink : public Sink {
  public:
   ZarrSink(const std::string& path, const Layout& layout, const WriteOptions& options)
@@ -151,7 +147,8 @@ ZarrWriter::ZarrWriter(std::string folder, Layout layout, WriteOptions options, 
     for (const int axis : order_) ome_axes_ += letters[axis];
   }
   shape_ = stored_box(Box::whole(layout_.shape)).size;
-  chunk_ = chunk_for(shape_, layout_.dtype);
+  chunk_ = inner_chunk_ = chunk_for(shape_, layout_.dtype);
+  if (is_sharded()) chunk_ = shard_for(shape_, inner_chunk_);
 }
 
 Box ZarrWriter::stored_box(const Box& box) const {
@@ -174,7 +171,7 @@ std::string ZarrWriter::prefix(int level) const { return ome_axes_.empty() ? "" 
 std::string ZarrWriter::chunk_name(int level, const Box& place, const Shape& chunk) const {
   std::string key = place.ndim() == 0 ? "/0" : "";
   for (int axis = 0; axis < place.ndim(); ++axis) key += fmt::format("/{}", place.start[axis] / chunk[axis]);
-  return prefix(level) + key.substr(1);
+  return fmt::format("{}{}{}", prefix(level), is_sharded() ? "c/" : "", key.substr(1));
 }
 
 std::vector<std::string> ZarrWriter::files_of(const Box& box) const {
@@ -189,12 +186,37 @@ std::vector<std::string> ZarrWriter::files_of(const Box& box) const {
   return names;
 }
 
+Shape ZarrWriter::inner_chunk_of(const Shape& shard) const {
+  Shape inner = shard;
+  std::ranges::transform(inner, inner_chunk_, inner.begin(), std::ranges::min);
+  return inner;
+}
+
+std::string ZarrWriter::encoded(const Array& elements) const {
+  if (options_.compression == Compression::kNone) return std::string(bytes_of(elements));
+  const Codec codec = options_.compression == Compression::kDeflate ? Codec::kGzip : Codec::kBlosc;
+  return encode(codec, bytes_of(elements), size_of(layout_.dtype));
+}
+
+/// Its chunks, and then the offset and the length of each.
+std::string ZarrWriter::encoded_shard(const Array& elements) const {
+  const Shape inner = inner_chunk_of(elements.shape());
+  std::vector<std::string> chunks(elements.count() / element_count(inner));
+  scatter_chunks(Box::whole(elements.shape()), elements, inner,
+                 [&](int64_t index, const Box&, const Array& chunk) { chunks[index] = encoded(chunk); });
+  std::string shard, index;
+  for (const std::string& chunk : chunks) {
+    index.append(packed(std::ssize(shard))).append(packed(std::ssize(chunk)));
+    shard += chunk;
+  }
+  return shard + index;
+}
+
 void ZarrWriter::write_chunks(int level, const Box& box, const Array& tile, const Shape& chunk) const {
   scatter_chunks(box, tile, chunk, [&](int64_t, const Box& place, const Array& elements) {
     const std::string name = chunk_name(level, place, chunk);
-    if (options_.compression == Compression::kNone) return put_(name, bytes_of(elements));
-    const Codec codec = options_.compression == Compression::kDeflate ? Codec::kGzip : Codec::kBlosc;
-    put_(name, encode(codec, bytes_of(elements), size_of(layout_.dtype)));
+    if (is_sharded()) return put_(name, encoded_shard(elements));
+    options_.compression == Compression::kNone ? put_(name, bytes_of(elements)) : put_(name, encoded(elements));
   });
 }
 
@@ -202,72 +224,19 @@ void ZarrWriter::write(const Box& box, const Array& tile) const {
   write_chunks(0, stored_box(box), tile.transpose(order_), chunk_);
 }
 
-void ZarrWriter::describe_array(int level, const Shape& shape, const Shape& chunk) const {
-  Json compressor = {{"id", "blosc"}, {"cname", "zstd"}, {"clevel", 1}, {"shuffle", 1}, {"blocksize", 0}};
-  if (options_.compression == Compression::kDeflate) compressor = {{"id", "gzip"}, {"level", 1}};
-  if (options_.compression == Compression::kNone) compressor = nullptr;
-  const Json array = {{"zarr_format", 2},
-                      {"shape", shape},
-                      {"chunks", chunk},
-                      {"dtype", numpy_description(layout_.dtype)},
-                      {"compressor", compressor},
-                      {"fill_value", is_complex(layout_.dtype) ? Json::array({0.0, 0.0}) : Json(0)},
-                      {"order", "C"},
-                      {"filters", nullptr},
-                      {"dimension_separator", "/"}};
-  put_(prefix(level) + ".zarray", array.dump(2));
-}
-
-void ZarrWriter::describe_image(int levels) const {
-  Json attributes, axes;
-  Json& note = attributes["voxelmill"] = {
-      {"format", 1}, {"made_by", provenance(options_)}, {"axes", layout_.axes}, {"order", order_}};
-  for (const auto& [axis, size] : layout_.voxel_size_um) note["voxel_size_um"][std::string(1, axis)] = size;
-  if (const std::string rest = metadata_note(layout_); !rest.empty()) note["metadata"] = Json::parse(rest);
-  std::vector<double> scale, shift;
-  for (const char axis : ome_axes_) {
-    const bool measured = axis >= 'X' && layout_.voxel_size_um.contains(axis),
-               timed = axis == 'T' && layout_.time_step_s;
-    axes.push_back({{"name", lower_case({&axis, 1})},
-                    {"type", axis == 'T'   ? "time"
-                             : axis == 'C' ? "channel"
-                                           : "space"}});
-    if (measured || timed) axes.back()["unit"] = timed ? "second" : "micrometer";
-    scale.push_back(timed ? *layout_.time_step_s : measured ? layout_.voxel_size_um.at(axis) : 1);
-    const bool placed = measured && layout_.origin_um.contains(axis);
-    shift.push_back(timed ? layout_.time_origin_s : placed ? layout_.origin_um.at(axis) : 0);
-  }
-  if (!ome_axes_.empty()) {
-    Json image = {{"version", "0.4"}, {"axes", axes}, {"type", "mean"}};
-    for (int level = 0; level < levels; ++level) {
-      const Json steps = {{{"type", "scale"}, {"scale", scale}}, {{"type", "translation"}, {"translation", shift}}};
-      image["datasets"].push_back({{"path", std::to_string(level)}, {"coordinateTransformations", steps}});
-      for (size_t axis = scale.size() - 2; axis < scale.size(); ++axis) {
-        shift[axis] += scale[axis] / 2;
-        scale[axis] *= 2;
-      }
-    }
-    attributes["multiscales"].push_back(image);
-    const bool has_channels = layout_.axis('C') >= 0 || ome_axes_.find('C') == std::string::npos;
-    if (const Json channels = omero_channels(layout_); has_channels && !channels.empty())
-      attributes["omero"]["channels"] = channels;
-    put_(".zgroup", R"({"zarr_format": 2})");
-  }
-  put_(".zattrs", attributes.dump(2, ' ', true, Json::error_handler_t::replace));
-}
-
 void ZarrWriter::finish() const {
   describe_array(0, shape_, chunk_);
   const int ndim = layout_.ndim();
   int levels = 1;
+  Shape chunk = chunk_;
   for (Shape shape = shape_; !ome_axes_.empty() && std::max(shape[ndim - 2], shape[ndim - 1]) > kCoarsestSide;
        ++levels) {
     const Stored fine = open_zarr_array(folder_ + "/" + prefix(levels - 1));
     // Chunks keep their depth, so that each finer one is decoded about once.
-    Shape chunk = fine.chunk;
     for (int axis = ndim - 2; axis < ndim; ++axis) {
       shape[axis] = ceil_div(shape[axis], 2);
-      chunk[axis] = std::clamp<int64_t>(shape[axis], 1, chunk[axis]);
+      const int64_t needed = shape[axis] > inner_chunk_[axis] ? round_up(shape[axis], inner_chunk_[axis]) : shape[axis];
+      chunk[axis] = std::clamp<int64_t>(needed, 1, chunk[axis]);
     }
     const TileGrid grid(shape, chunk);
     const int64_t chunk_bytes = element_count(chunk) * size_of(layout_.dtype);

@@ -21,9 +21,9 @@ std::string unread_zarr_array(const std::filesystem::path& store, const std::set
 
 std::unique_ptr<Sink> create_zarr(const std::string& path, const Layout& layout, const WriteOptions& options);
 
-/// Writes OME-Zarr 0.4, whose axes must be in the order T, C, Z, Y, X: others are stored so, and noted, so that they
-/// are read back as they were. What has more or fewer axes than that allows is a plain array. It keeps no state, so
-/// many processes may write one image.
+/// Writes OME-Zarr 0.4 or 0.5, whose axes must be in the order T, C, Z, Y, X: others are stored so, and noted, so that
+/// they are read back as they were. What has more or fewer axes than that allows is a plain array. It keeps no state,
+/// so many processes may write one image.
 class ZarrWriter {
  public:
   /// Stores a file under its name within `folder`. Called from several threads at once.
@@ -40,6 +40,11 @@ class ZarrWriter {
   void finish() const;
 
  private:
+  /// In Zarr 3, where what is called a chunk here is a shard of inner chunks.
+  bool is_sharded() const { return options_.zarr_version == 3 && layout_.ndim() > 0; }
+  Shape inner_chunk_of(const Shape& shard) const;
+  std::string encoded(const Array& elements) const;
+  std::string encoded_shard(const Array& elements) const;
   Box stored_box(const Box& box) const;
   std::string prefix(int level) const;
   std::string chunk_name(int level, const Box& place, const Shape& chunk) const;
@@ -54,7 +59,7 @@ class ZarrWriter {
   std::string ome_axes_;    ///< As stored, or "" for a plain array.
   std::vector<int> order_;  ///< Stored axis i is the image's axis order_[i].
   Shape shape_;             ///< As stored.
-  Shape chunk_;
+  Shape chunk_, inner_chunk_;
 };
 
 /// An entry of a folder that is no part of a Zarr store, or "".

@@ -137,3 +137,26 @@ def test_the_pyramid_keeps_sparse_counts(path):
     counts = np.random.default_rng(0).poisson(0.05, (4, 1024, 1024)).astype("u2")
     vm.write(path, counts)
     assert vm.read(path, "2").data.mean() == pytest.approx(counts.mean(), rel=0.03)
+
+
+@pytest.mark.parametrize("compression", ["auto", "none", "deflate"])
+def test_ome_zarr_with_shards(tmp_path, compression):
+    data = noise((2, 3, 1100, 300), np.uint8)
+    image = vm.Image(data, "CZYX", {"Z": 2, "Y": 0.5, "X": 0.5}, channel_names=["a", "b"])
+    vm.write(tmp_path / "2.zarr", image)
+    vm.write(tmp_path / "3.zarr", image, zarr_version=3, compression=compression)
+    old, new = (zarr.open_group(tmp_path / name, mode="r") for name in ("2.zarr", "3.zarr"))
+    assert (new.attrs["ome"]["version"], new.attrs["ome"]["omero"]) == ("0.5", old.attrs["omero"])
+    assert new["0"].shards != new["0"].chunks
+    assert new["0"].metadata.dimension_names == tuple("czyx")
+    for level in old.attrs["multiscales"][0]["datasets"]:
+        np.testing.assert_allclose(new[level["path"]][...], old[level["path"]][...], atol=1)
+    assert_image(vm.read(tmp_path / "3.zarr"), data, "CZYX", image.voxel_size_um)
+    (tmp_path / "3.zarr/0/c/0/0/0/0").unlink()
+    with pytest.raises(vm.Error, match="missing"):
+        vm.read(tmp_path / "3.zarr")
+
+
+def test_a_plain_array_of_version_3(tmp_path):
+    vm.write(tmp_path / "a.zarr", np.arange(5.0), zarr_version=3)
+    np.testing.assert_array_equal(zarr.open_array(tmp_path / "a.zarr", mode="r")[...], np.arange(5.0))
