@@ -71,4 +71,4 @@ def test_writing_frames(tmp_path):
     vm.write(tmp_path / "b/z##.png", STACK)
     vm.write(tmp_path / "b/z##.png", STACK[:2], overwrite=True)
     assert sorted(path.name for path in (tmp_path / "b").iterdir()) == ["z00.png", "z01.png"]
-    assert_image(vm.read(tmp_path / "b"), STACK[:2], "IYX")
+    assert_image(vm.read(tmp_path / "b"), STACK[:2], "ZYX")

@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <map>
 #include <numeric>
+#include <regex>
 #include <set>
 
 #include "voxelmill/core/fail.hpp"
@@ -47,17 +48,24 @@ char letter_of_label(const NameField& field) {
   return unit == "nm" ? 'C' : kUnlabelled;
 }
 
-/// A place takes the next number whose text before it ends as the place's does.
+/// How many numbers a stretch of a pattern spells out, as digits or as ranges of them.
+size_t count_numbers(const std::string& text) {
+  static const std::regex kNumber(R"((\d|\[\d[^\]]*\])+(\.\d+)?)");
+  return std::distance(std::sregex_iterator(text.begin(), text.end(), kNumber), std::sregex_iterator());
+}
+
+/// A place takes the next number, past those spelt out, whose text before it ends as the place's does.
 std::string letters_of_pattern(const std::vector<NameField>& fields, const std::string& pattern) {
   std::string letters(fields.size(), kStamp);
   size_t field = 0;
   for (size_t from = 0, at = next_place(pattern, 0); at != std::string::npos;
        from = at + 3, at = next_place(pattern, from)) {
     std::string before = lower_case(pattern.substr(from, at - from));
+    field += count_numbers(before);
     before.erase(0, before.find_last_of("*?]0123456789") + 1);
     if (before.ends_with('-')) before.pop_back();
     while (field < fields.size() && !fields[field].before.ends_with(before)) ++field;
-    if (field == fields.size()) {
+    if (field >= fields.size()) {
       fail(ErrorCode::kFormat, "the files that match {} do not all have a number at {}", pattern,
            pattern.substr(at, 3));
     }

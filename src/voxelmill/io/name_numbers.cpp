@@ -24,14 +24,18 @@ WrittenName take_apart(const std::string& name, bool has_decimals) {
   constexpr const char* kFigures = "0123456789";
   WrittenName parts;
   size_t at = 0;
-  for (size_t start = name.find_first_of(kFigures); start != std::string::npos; start = name.find_first_of(kFigures, at)) {
+  for (size_t start = name.find_first_of(kFigures); start != std::string::npos;
+       start = name.find_first_of(kFigures, at)) {
     WrittenNumber& number = parts.numbers.emplace_back(WrittenNumber{name.substr(at, start - at)});
-    if (number.before.ends_with('-') || number.before.ends_with('+')) number.sign = number.before.back(), number.before.pop_back();
+    if (number.before.ends_with('-') || number.before.ends_with('+'))
+      number.sign = number.before.back(), number.before.pop_back();
     at = std::min(name.find_first_not_of(kFigures, start), name.size());
     number.whole = name.substr(start, at - start);
     // A date such as 2024.01.05 has two points.
-    const std::vector<std::string> dotted = split(name.substr(start, name.find_first_not_of("0123456789.", start) - start), ".");
-    if (has_decimals && dotted.size() == 2 && number.before != "." && name.compare(at + 1, dotted[1].size(), dotted[1]) == 0) {
+    const std::vector<std::string> dotted =
+        split(name.substr(start, name.find_first_not_of("0123456789.", start) - start), ".");
+    if (has_decimals && dotted.size() == 2 && number.before != "." &&
+        name.compare(at + 1, dotted[1].size(), dotted[1]) == 0) {
       number.fraction = dotted[1];
       at += 1 + number.fraction.size();
     }
@@ -70,9 +74,12 @@ std::vector<NameField> fields_of_names(const std::vector<std::string>& names) {
   }
   std::vector<NameField> fields;
   for (size_t index = 0; index < first.size(); ++index) {
-    NameField& field = fields.emplace_back(NameField{first[index].before, index + 1 < first.size() ? first[index + 1].before : parts[0].rest});
-    const bool all_have_dashes = std::ranges::all_of(parts, [&](const WrittenName& name) { return name.numbers[index].sign == '-'; });
-    const bool is_signed = !all_have_dashes || field.before.ends_with('_') || field.before.ends_with('=') || (index == 0 && field.before.empty());
+    NameField& field = fields.emplace_back(
+        NameField{first[index].before, index + 1 < first.size() ? first[index + 1].before : parts[0].rest});
+    const bool all_have_dashes =
+        std::ranges::all_of(parts, [&](const WrittenName& name) { return name.numbers[index].sign == '-'; });
+    const bool is_signed = !all_have_dashes || field.before.ends_with('_') || field.before.ends_with('=') ||
+                           (index == 0 && field.before.empty());
     for (const WrittenName& name : parts) {
       const WrittenNumber& number = name.numbers[index];
       const double size = parse_number(number.whole + "." + number.fraction + "0").value_or(0);

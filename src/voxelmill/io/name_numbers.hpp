@@ -8,7 +8,7 @@ namespace voxelmill {
 
 /// One number that every name has in the same place.
 struct NameField {
-  std::string before, after;  ///< The texts on either side, in lower case.
+  std::string before, after;   ///< The texts on either side, in lower case.
   std::vector<double> values;  ///< One for each name.
 };
 

@@ -17,9 +17,9 @@
 #include "voxelmill/resample/channels.hpp"
 #include "voxelmill/stream/cast.hpp"
 #include "voxelmill/stream/evaluate.hpp"
+#include "voxelmill/stream/gaps.hpp"
 #include "voxelmill/stream/references.hpp"
 #include "voxelmill/stream/step.hpp"
-#include "voxelmill/stream/gaps.hpp"
 
 namespace voxelmill {
 namespace {
@@ -64,8 +64,7 @@ class Deconvolve : public Step {
     Shape shape(in.box.size.begin() + first_, in.box.size.end());
     shape.insert(shape.begin(), -1);
     const Array data = in.data.reshape(shape), estimate = out.data.reshape(shape);
-    const Light light =
-        light_of(queue, data, background_);
+    const Light light = light_of(queue, data, background_);
     run_in_strips(queue, light, estimate);
     give_back_rest(queue, data, light, estimate, background_);
   }

@@ -11,10 +11,10 @@
 #include "voxelmill/resample/mean_frame.hpp"
 #include "voxelmill/stream/cast.hpp"
 #include "voxelmill/stream/evaluate.hpp"
+#include "voxelmill/stream/gaps.hpp"
 #include "voxelmill/stream/references.hpp"
 #include "voxelmill/stream/rounding.hpp"
 #include "voxelmill/stream/step.hpp"
-#include "voxelmill/stream/gaps.hpp"
 
 namespace voxelmill {
 namespace {
@@ -118,7 +118,8 @@ StagePtr as_operand(const StagePtr& operand, DType working) {
 StagePtr combined(const std::string& name, StagePtr input, DType dtype, const Combination& how,
                   const std::vector<StagePtr>& operands) {
   if (has_marked_gaps(input->layout())) {
-    return around_gaps(std::move(input), dtype, [&](StagePtr filled) { return combined(name, std::move(filled), DType::kF32, how, operands); });
+    return around_gaps(std::move(input), dtype,
+                       [&](StagePtr filled) { return combined(name, std::move(filled), DType::kF32, how, operands); });
   }
   const auto build = [&](const StagePtr& frames) {
     const DType own = frames->layout().dtype, working = working_type(own, dtype, how, operands);

@@ -40,7 +40,8 @@ T wide_value(uint64_t key) {
 template <class T>
 class WideCounter {
  public:
-  WideCounter(StagePtr input, const Execution& execution) : input_(std::move(input)), execution_(execution) {}
+  WideCounter(StagePtr input, const Execution& execution)
+      : input_(std::move(input)), execution_(execution), invalid_(input_->layout().invalid_value.value_or(NAN)) {}
 
   Statistics measure(const std::vector<double>& percentiles) {
     find_span();
@@ -71,6 +72,8 @@ class WideCounter {
 
   static double number_of(uint64_t key) { return static_cast<double>(wide_value<T>(key)); }
 
+  bool is_valid(T value) const { return std::isfinite(value) && static_cast<double>(value) != invalid_; }
+
   void for_each_piece(const std::function<void(std::span<const T> values, const Where& where)>& visit) const {
     for_each_tile(input_, {}, execution_, [&](Queue& queue, const Box& box) {
       const Array values = queue.to_host(input_->fetch(queue, box));
@@ -87,7 +90,7 @@ class WideCounter {
       int64_t count = 0;
       long double sum = 0;
       for (const T value : values) {
-        if (!std::isfinite(value)) continue;
+        if (!is_valid(value)) continue;
         lowest = std::min(lowest, wide_key(value));
         highest = std::max(highest, wide_key(value));
         sum += value;
@@ -110,7 +113,7 @@ class WideCounter {
       for (const T value : values) {
         const uint64_t leading = (wide_key(value) - lowest_) >> shift;
         const auto found = std::ranges::lower_bound(prefixes, leading / kDigits);
-        if (std::isfinite(value) && found != prefixes.end() && *found == leading / kDigits)
+        if (is_valid(value) && found != prefixes.end() && *found == leading / kDigits)
           ++counts[(found - prefixes.begin()) * kDigits + leading % kDigits];
       }
       const std::lock_guard lock(mutex_);
@@ -141,6 +144,7 @@ class WideCounter {
 
   StagePtr input_;
   const Execution& execution_;
+  double invalid_;
   std::mutex mutex_;
   uint64_t lowest_ = UINT64_MAX, highest_ = 0;
   int64_t count_ = 0;

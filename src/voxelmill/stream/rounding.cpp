@@ -6,10 +6,10 @@
 #include "voxelmill/core/parallel.hpp"
 #include "voxelmill/device/queue.hpp"
 #include "voxelmill/stream/cast.hpp"
+#include "voxelmill/stream/gaps.hpp"
 #include "voxelmill/stream/references.hpp"
 #include "voxelmill/stream/repeats.hpp"
 #include "voxelmill/stream/rounding_simd.hpp"
-#include "voxelmill/stream/gaps.hpp"
 
 namespace voxelmill {
 namespace {

@@ -5,11 +5,11 @@
 #include "voxelmill/core/fail.hpp"
 #include "voxelmill/device/queue.hpp"
 #include "voxelmill/stream/cast.hpp"
+#include "voxelmill/stream/gaps.hpp"
 #include "voxelmill/stream/references.hpp"
 #include "voxelmill/stream/repeats.hpp"
 #include "voxelmill/stream/rounding.hpp"
 #include "voxelmill/stream/step.hpp"
-#include "voxelmill/stream/gaps.hpp"
 
 namespace voxelmill {
 namespace {
@@ -85,7 +85,8 @@ StagePtr apply_filter(StagePtr input, WindowFilter filter) {
     });
   };
   return with_references(std::move(input), mixes_frames, [&](StagePtr frames) {
-    if (has_marked_gaps(frames->layout())) return around_gaps(frames, filter.dtype.value_or(frames->layout().dtype), build);
+    if (has_marked_gaps(frames->layout()))
+      return around_gaps(frames, filter.dtype.value_or(frames->layout().dtype), build);
     if (filter.average) return averaged(std::move(frames), filter.dtype, filter.name, build);
     if (filter.run_wide && is_wide(frames->layout().dtype)) return build(std::move(frames));
     return in_native_type(std::move(frames), filter.name, build);

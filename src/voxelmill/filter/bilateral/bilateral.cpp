@@ -5,8 +5,8 @@
 #include <cmath>
 #include <numbers>
 #include <numeric>
-#include <vector>
 #include <utility>
+#include <vector>
 
 #include "voxelmill/core/fail.hpp"
 #include "voxelmill/core/options.hpp"
@@ -18,10 +18,10 @@
 #include "voxelmill/filter/window/tile.hpp"
 #include "voxelmill/resample/sample_windows.hpp"
 #include "voxelmill/stream/evaluate.hpp"
+#include "voxelmill/stream/gaps.hpp"
 #include "voxelmill/stream/references.hpp"
 #include "voxelmill/stream/rounding.hpp"
 #include "voxelmill/stream/window.hpp"
-#include "voxelmill/stream/gaps.hpp"
 
 namespace voxelmill {
 namespace {

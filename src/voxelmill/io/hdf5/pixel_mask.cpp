@@ -11,7 +11,9 @@ namespace voxelmill {
 Stored with_pixel_mask(const Hdf5File& file, const std::string& name, Stored frames) {
   const Layout& layout = frames.layout;
   const std::vector<std::string> steps = split(name, "/");
-  if (!is_integer(layout.dtype) || size_of(layout.dtype) > 4 || layout.ndim() < 2 || layout.has_color() || steps.size() < 3) return frames;
+  if (!is_integer(layout.dtype) || size_of(layout.dtype) > 4 || layout.ndim() < 2 || layout.has_color() ||
+      steps.size() < 3)
+    return frames;
   const std::string detector = "/" + steps[0] + "/instrument/detector";
   std::string mask = detector + "/detectorSpecific/pixel_mask";
   if (!file.is_dataset(mask)) mask = detector + "/pixel_mask";
@@ -31,10 +33,12 @@ Stored with_pixel_mask(const Hdf5File& file, const std::string& name, Stored fra
   }
   frames.read = [read = frames.read, masked, width = frame[1], size, largest](const Box& box, const Array& into) {
     read(box, into);
-    const int64_t top = box.start.end()[-2], left = box.start.back(), rows = box.size.end()[-2], columns = box.size.back();
+    const int64_t top = box.start.end()[-2], left = box.start.back(), rows = box.size.end()[-2],
+                  columns = box.size.back();
     for (int64_t row = 0; row < box.count() / columns; ++row) {
       const int64_t first = (top + row % rows) * width + left;
-      for (auto pixel = std::ranges::lower_bound(*masked, first); pixel != masked->end() && *pixel < first + columns; ++pixel) {
+      for (auto pixel = std::ranges::lower_bound(*masked, first); pixel != masked->end() && *pixel < first + columns;
+           ++pixel) {
         std::memcpy(into.data() + (row * columns + *pixel - first) * size, &largest, size);
       }
     }

@@ -2,10 +2,10 @@
 
 #include "voxelmill/core/fail.hpp"
 #include "voxelmill/core/text.hpp"
+#include "voxelmill/io/hdf5/pixel_mask.hpp"
 #include "voxelmill/io/hdf5/search.hpp"
 #include "voxelmill/io/scan/conventions.hpp"
 #include "voxelmill/io/vendor/imaris.hpp"
-#include "voxelmill/io/hdf5/pixel_mask.hpp"
 
 namespace voxelmill {
 namespace {

@@ -4,15 +4,15 @@
 
 #include "voxelmill/core/fail.hpp"
 #include "voxelmill/core/job.hpp"
+#include "voxelmill/core/parallel.hpp"
+#include "voxelmill/device/queue.hpp"
+#include "voxelmill/device/registry.hpp"
 #include "voxelmill/io/bytes/bytes.hpp"
 #include "voxelmill/io/bytes/limits.hpp"
 #include "voxelmill/io/bytes/raw.hpp"
 #include "voxelmill/io/format.hpp"
 #include "voxelmill/io/header_fields.hpp"
 #include "voxelmill/io/scan/tilt_series.hpp"
-#include "voxelmill/core/parallel.hpp"
-#include "voxelmill/device/queue.hpp"
-#include "voxelmill/device/registry.hpp"
 #include "voxelmill/stream/cast.hpp"
 
 namespace voxelmill {
@@ -181,7 +181,8 @@ struct MrcStatistics {
       found.lowest = std::min<double>(found.lowest, value), found.highest = std::max<double>(found.highest, value);
     }
     found.mean = sum / std::max(found.count, 1.0);
-    for (const float value : values) found.squares += std::isfinite(value) ? (value - found.mean) * (value - found.mean) : 0;
+    for (const float value : values)
+      found.squares += std::isfinite(value) ? (value - found.mean) * (value - found.mean) : 0;
     return found;
   }
 
@@ -194,7 +195,8 @@ struct MrcStatistics {
   }
 };
 
-/// Writes the header last, with the statistics. Programs disagree on the sign of MRC's bytes, so uint8 is stored as uint16.
+/// Writes the header last, with the statistics. Programs disagree on the sign of MRC's bytes, so uint8 is stored as
+/// uint16.
 class MrcSink : public Sink {
  public:
   MrcSink(const std::string& path, bool overwrite, Layout layout, std::string header)
@@ -219,7 +221,9 @@ class MrcSink : public Sink {
   void commit() override {
     MrcStatistics all;
     for (const auto& [start, tile] : by_tile_) all.add(tile);
-    const auto put = [&](size_t word, double value) { header_.replace(4 * word, 4, packed(static_cast<float>(value))); };
+    const auto put = [&](size_t word, double value) {
+      header_.replace(4 * word, 4, packed(static_cast<float>(value)));
+    };
     if (all.count > 0) {
       put(kMinimum, all.lowest), put(kMinimum + 1, all.highest), put(kMinimum + 2, all.mean);
       put(kDeviation, std::sqrt(all.squares / all.count));

@@ -47,7 +47,8 @@ std::string cleaned(std::string_view line) {
   }
   // Nikon's .ang has a colon after each view's number.
   const size_t colon = text.find(':');
-  if (colon != std::string::npos && parse_count(text.substr(0, colon)) && text.find_first_of(" \t", colon) == colon + 1) text[colon] = ' ';
+  if (colon != std::string::npos && parse_count(text.substr(0, colon)) && text.find_first_of(" \t", colon) == colon + 1)
+    text[colon] = ' ';
   return text;
 }
 
@@ -66,7 +67,8 @@ bool is_heading(std::string_view line) {
   return words[0] != "O" && words[0] != "l";
 }
 
-/// Whether a line that starts with words is a row under `heading`: it has a cell for each title, and a number among them.
+/// Whether a line that starts with words is a row under `heading`: it has a cell for each title, and a number among
+/// them.
 bool is_row_under(const std::string& heading, const std::string& line) {
   return std::ranges::any_of(std::string_view(",;\t"), [&](char separator) {
     const std::vector<std::string> titles = cells_of(heading, {separator}), cells = cells_of(line, {separator});
@@ -74,7 +76,8 @@ bool is_row_under(const std::string& heading, const std::string& line) {
       std::ranges::replace(cell, ',', '.');
       return parse_number(cell).has_value();
     };
-    return titles.size() > 1 && cells.size() == titles.size() && std::ranges::none_of(titles, is_number) && std::ranges::any_of(cells, is_number);
+    return titles.size() > 1 && cells.size() == titles.size() && std::ranges::none_of(titles, is_number) &&
+           std::ranges::any_of(cells, is_number);
   });
 }
 
@@ -101,7 +104,9 @@ bool looks_indexed(const std::vector<Line>& lines) {
 char choose_separator(const std::vector<Line>& lines, const std::string& heading, const std::string& name) {
   const auto tabs_in = [](const std::string& text) { return std::ranges::count(text, '\t'); };
   const auto has_headings_tabs = [&](const Line& line) { return tabs_in(line.text) == tabs_in(heading); };
-  if (tabs_in(std::string(trim(heading))) > 0 && heading.find("\t\t") == std::string::npos && std::ranges::all_of(lines, has_headings_tabs)) return '\t';
+  if (tabs_in(std::string(trim(heading))) > 0 && heading.find("\t\t") == std::string::npos &&
+      std::ranges::all_of(lines, has_headings_tabs))
+    return '\t';
   bool commas = false, decimal = true, tabs = false;
   for (const Line& line : lines) {
     if (line.text.find(';') != std::string::npos) return ';';

@@ -113,8 +113,8 @@ class Directory {
   std::string table_;
 };
 
-/// An LSM's offsets have 32 bits, however large it is. Its pixels lie in the order of its pages, so an offset that falls
-/// has wrapped.
+/// An LSM's offsets have 32 bits, however large it is. Its pixels lie in the order of its pages, so an offset that
+/// falls has wrapped.
 struct LsmOffsets {
   int64_t last = 0;
 
@@ -168,7 +168,8 @@ void locate_pixels(const Directory& tags, const Input& input, LsmOffsets* lsm, T
   if (plain && page.planar && down == 1 && page.bits % 8 == 0) {
     page.raw_samples.assign(offsets.begin(), offsets.begin() + page.samples);
   } else if (lsm->last > UINT32_MAX) {
-    fail(ErrorCode::kFormat, "{} is a compressed LSM of over 4 GB, which cannot be read; export it as CZI", input.path());
+    fail(ErrorCode::kFormat, "{} is a compressed LSM of over 4 GB, which cannot be read; export it as CZI",
+         input.path());
   }
 }
 
@@ -225,7 +226,8 @@ void read_descriptions(const Directory& tags, TiffFile& file) {
     file.software = tags.bytes(TIFFTAG_SOFTWARE);
     file.lsm_info = tags.bytes(kLsmInfo);
     file.makers_text = tags.bytes(tags.count(kFeiSettings) > 0 ? kFeiSettings : kMicroManagerSettings);
-    for (std::string* text : {&file.software, &file.makers_text}) text->resize(std::min(text->size(), text->find('\0')));
+    for (std::string* text : {&file.software, &file.makers_text})
+      text->resize(std::min(text->size(), text->find('\0')));
   } catch (const EndOfFile&) {
     // OME's is often written last, and the pages before it can still be salvaged.
     file.truncated = true;

@@ -23,7 +23,8 @@ std::string marked_block(const TiffFile& file, int64_t offset, uint32_t mark, in
   if (!file.input->holds(offset, 8)) return "";
   const std::string header = file.input->text(offset, 8);
   const int64_t bytes = item_bytes * load<uint32_t>(header, 4, file.big_endian);
-  const bool is_there = load<uint32_t>(header, 0, file.big_endian) == mark && file.input->holds(offset + 8, bytes) && bytes < kLargestText;
+  const bool is_there = load<uint32_t>(header, 0, file.big_endian) == mark && file.input->holds(offset + 8, bytes) &&
+                        bytes < kLargestText;
   return is_there ? file.input->text(offset + 8, bytes) : "";
 }
 
@@ -55,7 +56,8 @@ std::optional<OmeSeries> micro_manager_series(const TiffFile& file, const ReadOp
   check_shape(path, series.layout.shape, frame.dtype);
   for (const auto& [place, page] : planes) {
     int64_t number = 0;
-    for (int axis = 0; axis < 4; ++axis) number = number * std::ssize(used[axis]) + std::distance(used[axis].begin(), used[axis].find(place[axis]));
+    for (int axis = 0; axis < 4; ++axis)
+      number = number * std::ssize(used[axis]) + std::distance(used[axis].begin(), used[axis].find(place[axis]));
     if (number != std::ssize(series.planes)) break;
     series.planes.push_back({0, *page});
   }

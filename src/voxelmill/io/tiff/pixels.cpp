@@ -6,12 +6,12 @@
 #include <cstdio>
 #include <cstring>
 
+#include "voxelmill/core/copy.hpp"
 #include "voxelmill/core/fail.hpp"
 #include "voxelmill/core/parallel.hpp"
 #include "voxelmill/io/bytes/bytes.hpp"
 #include "voxelmill/io/bytes/limits.hpp"
 #include "voxelmill/io/bytes/raw.hpp"
-#include "voxelmill/core/copy.hpp"
 
 namespace voxelmill {
 namespace {
@@ -175,7 +175,8 @@ void TiffPixels::read(const TiffPage& page, const Box& box, const Array& into) c
     const Box area{{box.start[0], box.start[1]}, {box.size[0], box.size[1]}};
     const Array plane = Array::empty(layout.dtype, area.size);
     for (int64_t sample = 0; sample < box.size[2]; ++sample) {
-      read_raw(*input_, page.raw_samples[box.start[2] + sample], {layout.dtype, {page.height, page.width}}, big_endian_, area, plane);
+      read_raw(*input_, page.raw_samples[box.start[2] + sample], {layout.dtype, {page.height, page.width}}, big_endian_,
+               area, plane);
       copy_on_host(plane, into.transpose({2, 0, 1})[sample]);
     }
     return;

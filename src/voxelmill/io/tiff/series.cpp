@@ -65,12 +65,15 @@ DescribedPages imagej_layout(const TiffFile& file, const std::string& text, cons
   }
   if (images < pages) images = pages;
   const bool unknown = element_count(shape) != images || kept == "I";
-  Layout layout = images > 1 && is_lone_frame(file, frame) ? frame : unknown ? stacked(frame, {images}, "I") : stacked(frame, shape, axes);
+  Layout layout = images > 1 && is_lone_frame(file, frame) ? frame
+                  : unknown                                ? stacked(frame, {images}, "I")
+                                                           : stacked(frame, shape, axes);
   const auto unit = [&](const char* own) { return micrometres_in(fields[fields[own].empty() ? "unit" : own]); };
   for (const auto& [axis, density] : file.pixels_per_unit) {
     if (density > 0) set_voxel_size(layout, axis, unit(axis == 'Y' ? "yunit" : "unit") / density);
   }
-  // ImageJ leaves out a spacing of 1. Programs that only pass for it, as version 1.11a, leave out one that is not known.
+  // ImageJ leaves out a spacing of 1. Programs that only pass for it, as version 1.11a, leave out one that is not
+  // known.
   const double usual_spacing = fields["ImageJ"] == "1.11a" ? 0 : 1;
   set_voxel_size(layout, 'Z', unit("zunit") * std::abs(parse_number(fields["spacing"]).value_or(usual_spacing)));
   read_metadata_note(fields["voxelmill"], file.input->path(), layout);
@@ -89,7 +92,8 @@ DescribedPages imagej_layout(const TiffFile& file, const std::string& text, cons
 }
 
 /// tifffile's description: JSON that gives the shape of the array that was saved.
-std::optional<DescribedPages> shaped_layout(const TiffFile& file, const std::string& text, const Layout& frame, int64_t pages) {
+std::optional<DescribedPages> shaped_layout(const TiffFile& file, const std::string& text, const Layout& frame,
+                                            int64_t pages) {
   const nlohmann::json json = parse_json(text);
   Shape shape = shape_from(member(json, "shape")), tail = frame.shape;
   std::string axes = text_or(member(json, "axes"));

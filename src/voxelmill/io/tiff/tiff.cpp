@@ -8,10 +8,10 @@
 #include "voxelmill/io/bytes/raw.hpp"
 #include "voxelmill/io/format.hpp"
 #include "voxelmill/io/header_fields.hpp"
+#include "voxelmill/io/tiff/dialects.hpp"
 #include "voxelmill/io/tiff/pixels.hpp"
 #include "voxelmill/io/tiff/series.hpp"
 #include "voxelmill/io/tiff/write.hpp"
-#include "voxelmill/io/tiff/dialects.hpp"
 
 namespace voxelmill {
 namespace {
@@ -106,7 +106,8 @@ void add_resolution(const TiffFile& file, Layout& layout) {
 }
 
 /// `claimed` is the layout that a description gives the pages.
-Stored stack_of_pages(TiffFile file, const std::vector<TiffPage>& pages, const std::optional<Layout>& claimed, const ReadOptions& options) {
+Stored stack_of_pages(TiffFile file, const std::vector<TiffPage>& pages, const std::optional<Layout>& claimed,
+                      const ReadOptions& options) {
   const InputPtr input = file.input;
   const std::string& path = input->path();
   const TiffPage& first = pages[0];
@@ -178,7 +179,8 @@ Stored open_tiff(const InputPtr& input, const ReadOptions& options) {
 
   bool is_all = false;
   const std::vector<TiffPage> pages = choose_frames(file, options.dataset, is_all);
-  const std::optional<DescribedPages> described = is_all ? describe_pages(file, pages[0].layout(input->path()), std::ssize(pages)) : std::nullopt;
+  const std::optional<DescribedPages> described =
+      is_all ? describe_pages(file, pages[0].layout(input->path()), std::ssize(pages)) : std::nullopt;
   if (!described) return stack_of_pages(std::move(file), pages, std::nullopt, options);
   Stored stored = in_own_order(stack_of_pages(std::move(file), pages, described->layout, options), described->axes);
   return described->is_shifted ? shifted_to_signed(std::move(stored)) : stored;

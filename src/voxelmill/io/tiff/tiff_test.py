@@ -40,7 +40,8 @@ def test_codecs_and_predictors(path, compression, dtype, byteorder):
     options = {"compression": compression, "predictor": compression != "packbits", "byteorder": byteorder}
     tifffile.imwrite(path, data, photometric="rgb", **options)
     assert_image(vm.read(path), data, "IYXS")
-    tifffile.imwrite(path, np.moveaxis(data, 3, 1), photometric="rgb", planarconfig="separate", **options)
+    planes = np.moveaxis(data, 3, 1)
+    tifffile.imwrite(path, planes, photometric="rgb", planarconfig="separate", metadata=None, **options)
     assert_image(vm.read(path), data, "IYXS")
 
 

@@ -7,6 +7,7 @@
 #include <filesystem>
 #include <utility>
 
+#include "voxelmill/core/copy.hpp"
 #include "voxelmill/core/fail.hpp"
 #include "voxelmill/core/parallel.hpp"
 #include "voxelmill/io/bytes/bytes.hpp"
@@ -14,7 +15,6 @@
 #include "voxelmill/io/bytes/raw.hpp"
 #include "voxelmill/io/header_fields.hpp"
 #include "voxelmill/io/tiff/series.hpp"
-#include "voxelmill/core/copy.hpp"
 
 namespace voxelmill {
 namespace {
@@ -89,7 +89,8 @@ class TiffSink : public Sink {
         std::ssize(description_ + software_ + blocks_.bytes) + pages_ * (404 + 8 * samples_ + 120 * strips_);
     big_ = layout.bytes() + (compressed() ? layout.bytes() / 64 : 0) + overhead > UINT32_MAX;
     // ImageJ opens no BigTIFF, but needs no directory after the first.
-    if (big_ && is_for_imagej() && !compressed() && height_ * row_bytes_ < INT32_MAX && !lower_case(path).ends_with(".btf")) {
+    if (big_ && is_for_imagej() && !compressed() && height_ * row_bytes_ < INT32_MAX &&
+        !lower_case(path).ends_with(".btf")) {
       big_ = false;
       pages_ = 1;
     }
@@ -158,7 +159,8 @@ class TiffSink : public Sink {
   int64_t frame_of_page(int64_t page) const {
     if (order_.empty()) return page;
     Shape place(row_axis_);
-    for (int axis = row_axis_ - 1; axis >= 0; page /= layout_.shape[order_[axis--]]) place[order_[axis]] = page % layout_.shape[order_[axis]];
+    for (int axis = row_axis_ - 1; axis >= 0; page /= layout_.shape[order_[axis--]])
+      place[order_[axis]] = page % layout_.shape[order_[axis]];
     int64_t frame = 0;
     for (int axis = 0; axis < row_axis_; ++axis) frame = frame * layout_.shape[axis] + place[axis];
     return frame;
