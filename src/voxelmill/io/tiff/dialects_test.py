@@ -137,3 +137,15 @@ def test_every_type_has_resolution_tags(tmp_path, name):
     vm.write(tmp_path / name, vm.Image(DATA[0, :, 0].astype("f8"), "ZYX", SIZES))
     with tifffile.TiffFile(tmp_path / name) as file:
         assert file.pages[0].get_resolution(tifffile.RESUNIT.MICROMETER) == pytest.approx((4, 4))
+
+
+def test_a_stack_past_4_gb_has_one_directory(tmp_path):
+    path = tmp_path / "a.tif"
+    shape = (513, 2048, 2048)
+    vm.write(path, np.broadcast_to(np.arange(513, dtype=np.uint16)[:, None, None], shape))
+    with tifffile.TiffFile(path) as file:
+        assert (file.is_bigtiff, len(file.pages), file.series[0].shape) == (False, 1, shape)
+    assert tifffile.memmap(path, mode="r")[-1, -1, -1] == 512
+    stack = vm.open(path)
+    assert (stack.axes, stack.shape, stack[-1, -1, -1]) == ("IYX", shape, 512)
+    path.unlink()

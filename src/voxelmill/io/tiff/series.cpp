@@ -64,7 +64,7 @@ DescribedPages imagej_layout(const TiffFile& file, const std::string& text, cons
     images = pages;
   }
   if (images < pages) images = pages;
-  const bool unknown = element_count(shape) != images || kept == "I";
+  const bool unknown = element_count(shape) != images || kept == "I" || fields["own_axes"].starts_with('I');
   Layout layout = images > 1 && is_lone_frame(file, frame) ? frame
                   : unknown                                ? stacked(frame, {images}, "I")
                                                            : stacked(frame, shape, axes);

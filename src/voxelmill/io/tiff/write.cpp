@@ -92,6 +92,8 @@ class TiffSink : public Sink {
     if (big_ && is_for_imagej() && !compressed() && height_ * row_bytes_ < INT32_MAX &&
         !lower_case(path).ends_with(".btf")) {
       big_ = false;
+      // Without directories to count, tifffile needs an axis for the frames.
+      if (layout.axes.starts_with('I')) description_ += fmt::format("slices={}\nown_axes={}\n", pages_, layout.axes);
       pages_ = 1;
     }
     pixels_ = end_ = round_up(header_bytes() + std::ssize(directory(0, 0, false)), 64);
