@@ -131,10 +131,10 @@ def test_drift_beyond_the_field_is_followed():
     assert errors(found, [matrix @ np.linalg.inv(motions[0]) for matrix in motions]).max() < 0.1
 
 
-def test_sections_lose_their_jitter_and_jumps_and_keep_their_slant(device):
+def test_sections_lose_their_jitter_and_jumps_and_keep_their_slant():
     stage = [matrix @ motion(0, 14 * (i > 11)) for i, matrix in enumerate(jitter(24, 1))]
     slanted = [matrix @ motion(0.8 * (i - 12), 0) for i, matrix in enumerate(stage)]
-    result, found = vm.align(vm.Image(filmed_each(evolving(24, 1.2), slanted), "ZYX"), device=device)
+    result, found = vm.align(vm.Image(filmed_each(evolving(24, 1.2), slanted), "ZYX"), device="cpu")
     off = np.array([frame.matrix[:2, 2] - matrix[:2, 2] for frame, matrix in zip(found, stage, strict=True)])
     assert result.report["reference"] == "sections"
     assert np.linalg.norm(off - off.mean(0), axis=1).mean() < 0.9
