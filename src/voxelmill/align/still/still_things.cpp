@@ -168,9 +168,10 @@ class StillSearch {
     Trial other{frames, register_sample_(frames, least_sigma)};
     const int64_t corrected = count_corrected(trial_.target, other.target, extent_);
     // Frames that have moved far are not pinned, but the few that pass near the reference are.
-    const bool is_harmless = least_sigma == 0 && (has_still_detail_ || corrected > 0) &&
-                             usual_motion_px(trial_.target, extent_) > 2 &&
-                             count_ok(other.target) >= count_ok(trial_.target);
+    const bool is_harmless =
+        least_sigma == 0 &&
+        (corrected > 0 ? !pins(other) : has_still_detail_ && usual_motion_px(trial_.target, extent_) > 2) &&
+        count_ok(other.target) >= count_ok(trial_.target);
     // In a scene whose parts wander, some happen to stand still. Without them it is no better accounted for.
     if (count_ok(other.target) > 1 && !pins(other) && unexplained_ < 1.2 && left_unexplained(other) > 0.2)
       return std::nullopt;
