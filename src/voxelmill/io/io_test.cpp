@@ -79,11 +79,11 @@ TEST_F(Files, ALargeTiffIsBigTiff) {
   const Layout layout{DType::kU8, {4200, 1024, 1024}, "ZYX"};
   const Box last{{4199, 0, 0}, {1, 1024, 1024}};
   const Array frame = noise(layout.dtype, last.size);
-  const std::unique_ptr<Sink> sink = create(folder_ + "a.tif", layout);
+  const std::unique_ptr<Sink> sink = create(folder_ + "a.btf", layout);
   sink->write(last, frame);
   sink->commit();
-  EXPECT_EQ(InputFile(folder_ + "a.tif").head(3), "II+");
-  EXPECT_TRUE(bytes_of(evaluate(region(open(folder_ + "a.tif"), last), cpu_).data) == bytes_of(frame));
+  EXPECT_EQ(InputFile(folder_ + "a.btf").head(3), "II+");
+  EXPECT_TRUE(bytes_of(evaluate(region(open(folder_ + "a.btf"), last), cpu_).data) == bytes_of(frame));
 }
 
 TEST_F(Files, Hdf5CanBeExplored) {

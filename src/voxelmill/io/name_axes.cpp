@@ -204,7 +204,8 @@ NameAxes axes_in_names(std::vector<std::string> paths, const std::string& patter
     const char letter = letters[index] == own_axis && own_axis != kStamp ? kJoined : letters[index];
     (letter == kStamp || letter == kUnlabelled ? unlabelled : labelled).push_back({letter, fields[index].values});
   }
-  std::ranges::stable_partition(unlabelled, [](const NamedAxis& axis) { return axis.letter != kStamp; });
+  std::stable_partition(unlabelled.begin(), unlabelled.end(),
+                        [](const NamedAxis& axis) { return axis.letter != kStamp; });
   for (NamedAxis& axis : unlabelled) axis.letter = kUnlabelled;
   add_telling(labelled, files, axes);
   if (count_groups(axes, files) < std::ssize(paths)) add_unlabelled(unlabelled, paths, axes);

@@ -118,7 +118,7 @@ StagePtr in_units_of_noise(const StagePtr& input, WindowFilter filter) {
   const std::vector<int> plane = spatial_axes(layout, 2, "bilateral");
   std::vector<int> order(layout.ndim());
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_partition(order, [&](int axis) { return axis != plane[0] && axis != plane[1]; });
+  std::stable_partition(order.begin(), order.end(), [&](int axis) { return axis != plane[0] && axis != plane[1]; });
   const auto noise = std::make_shared<NoiseModel>();
   filter.set_up = [noise, frames = transpose(input, order)](Queue& queue, const Stage&) {
     const Shape& shape = frames->layout().shape;
