@@ -16,7 +16,7 @@ int64_t count_after(const Shape& shape, int axis) { return element_count({shape.
 Layout bare_floats(const Shape& shape) { return {DType::kF32, shape, default_axes(static_cast<int>(shape.size()))}; }
 
 void halve_into(Queue& queue, const Array& in, const Array& out, int rank, MeasuredRange range) {
-  FOR_EACH_POINT(queue, Averages, halve, {out.count()}, in, out, rank == 3 ? in.shape(-3) : 1, in.shape(-2),
+  FOR_EACH_POINT(queue, Averages, average_pairs, {out.count()}, in, out, rank == 3 ? in.shape(-3) : 1, in.shape(-2),
                  in.shape(-1), rank - 1, range.middle, range.limit, out.count());
 }
 

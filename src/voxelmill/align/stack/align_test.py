@@ -28,7 +28,8 @@ def test_each_kind_of_reference(device, reference, index):
 @pytest.mark.small
 def test_the_smallest_stack(device):
     frames = np.array([[SCENE[:22, :22]] * 2, [SCENE[:22, :22]] * 2])
-    aligned, found = vm.align(frames, model="shift", dark=np.zeros((22, 22)), device=device)
+    # Memory for one frame at a time: Oclgrind cannot run two kernels at once.
+    aligned, found = vm.align(frames, model="shift", dark=np.zeros((22, 22)), memory="160K", device=device)
     assert np.abs(aligned - frames).max() < 1e-3
     assert found[0].method == "reference"
 
