@@ -47,7 +47,7 @@ def filter_jobs(place: Place) -> Iterator[Job]:
     yield Job("gray, {}x{} RGB8, host".format(*colour.shape), partial(vm.gray, colour, device=device), check, peers)
 
     for radius in (1, 3, 5, 10) if on_card else (5,):
-        ours = partial(vm.bilateral, image, radius, radius / 2, 50, device=device)
+        ours = partial(vm.bilateral, image, radius=radius, sigma_space=radius / 2, sigma_range=50, device=device)
         peers = {"OpenCV": partial(cv2.bilateralFilter, pixels, 2 * radius + 1, 50, radius / 2)}
         if on_card:
             peers = npp.bilateral(image, radius, radius / 2, 50) if cupy else {}
@@ -60,14 +60,16 @@ def filter_jobs(place: Place) -> Iterator[Job]:
     if on_card:
         peers = npp.gaussian(image) | {"CuPy": partial(cupyx.gaussian_filter, image, 2, mode="nearest")} if cupy else {}
     check = in_corner(ndimage.gaussian_filter(part.astype(float), 2, mode="nearest"), 1e-3)
-    yield Job(f"gaussian, {side}², sigma 2", partial(vm.gaussian, image, 2, device=device), check, peers)
+    yield Job(f"gaussian, {side}², sigma 2", partial(vm.gaussian, image, sigma=2, device=device), check, peers)
 
     for size in (3, 5):
         peers = {"OpenCV": partial(cv2.medianBlur, pixels, size)}
         if on_card:
             peers = {"CuPy": partial(cupyx.median_filter, image, size)} if cupy else {}
         check = in_corner(ndimage.median_filter(part, size, mode="nearest"), 0)
-        yield Job(f"median, {side}², {size}x{size}", partial(vm.median, image, size // 2, device=device), check, peers)
+        yield Job(
+            f"median, {side}², {size}x{size}", partial(vm.median, image, radius=size // 2, device=device), check, peers
+        )
 
     # Keys's kernel is held against the spline, which it follows closely on an image this smooth.
     for kind, order, flag, tolerance in (("linear", 1, cv2.INTER_LINEAR, 1e-3), ("cubic", 3, cv2.INTER_CUBIC, 2)):
@@ -77,7 +79,7 @@ def filter_jobs(place: Place) -> Iterator[Job]:
             peers = npp.warp(image, MATRIX, kind) if cupy else {}
         yield Job(
             f"warp, {side}², {kind}",
-            partial(vm.warp, image, MATRIX, kind, device=device),
+            partial(vm.warp, image, MATRIX, interpolation=kind, device=device),
             lambda got, want=want, tolerance=tolerance: close(got[40:300, 40:300], want, tolerance),
             peers,
         )

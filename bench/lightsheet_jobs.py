@@ -31,7 +31,10 @@ def exact_deskew(plane: Any, shape: tuple[int, ...], rotate: bool) -> Any:
 
 def check_deskew(raw: Any, skew: str, rotate: bool, got: Any) -> None:
     line = np.s_[:, 77] if skew == "x" else np.s_[:, :, 77]
-    close(got[line], exact_deskew(raw[line], got[line].shape, rotate), 0.51)
+    found, exact = got[line], exact_deskew(raw[line], got[line].shape, rotate)
+    # Values under 8 are rounded up or down by chance, which keeps sparse counts' brightness.
+    close(found[exact >= 8], exact[exact >= 8], 0.51)
+    close(found, exact, 1)
 
 
 def plain_richardson_lucy(xp: Any, data: Any, psf: Any, iterations: int) -> Any:
@@ -82,7 +85,7 @@ def lightsheet_jobs(place: Place) -> Iterator[Job]:
     peers = {"scikit-image": partial(restoration.richardson_lucy, volume, psf, 10, clip=False)}
     if on_card:
         peers = {"CuPy": partial(plain_richardson_lucy, cupy, data, psf, 10)} if cupy else {}
-    ours = partial(vm.deconvolve, data, psf, 10, device=device)
+    ours = partial(vm.deconvolve, data, psf, iterations=10, background=0, device=device)
     yield Job(
         "deconvolve 256x512x512, PSF 33x25x25, 10 iterations",
         ours,

@@ -77,7 +77,7 @@ def pixel_jobs(place: Place) -> Iterator[Job]:
 
     yield Job(
         f"percentiles, {side}² uint16",
-        partial(vm.statistics, image, (1, 99), device=device),
+        partial(vm.statistics, image, percentiles=(1, 99), device=device),
         lambda found: close(found.percentiles, np.percentile(pixels, (1, 99)), 1e-9),
         {"CuPy": partial(cupy.percentile, image, (1, 99))}
         if cupy
@@ -89,7 +89,7 @@ def pixel_jobs(place: Place) -> Iterator[Job]:
     peers = {} if place.on_card else {"OpenCV": partial(cv2.GaussianBlur, colour, (17, 17), 2)}
     yield Job(
         f"gaussian, sigma 2, {side}² RGB8",
-        partial(vm.gaussian, rgb, 2, color=True, device=device),
+        partial(vm.gaussian, rgb, sigma=2, color=True, device=device),
         lambda got: close(got[:200], want[:200], 0.501),
         {"CuPy": partial(cupyx.gaussian_filter, rgb, (2, 2, 0), mode="nearest")} if cupyx else peers,
     )
