@@ -60,7 +60,7 @@ need(Iconv libc6-dev libiconv)
 set(VOXELMILL_TEXT_LIBRARIES fmt::fmt nlohmann_json::nlohmann_json boost_headers)
 set(VOXELMILL_COMPUTE_LIBRARIES fmt::fmt TBB::tbb Eigen3::Eigen Imath::Imath highway opencl_headers Threads::Threads
     ${CMAKE_DL_LIBS})
-set(VOXELMILL_IO_LIBRARIES ${VOXELMILL_TEXT_LIBRARIES} TIFF::TIFF PNG::PNG JPEG::JPEG ZLIB::ZLIB pugixml::pugixml
+set(VOXELMILL_IO_LIBRARIES Eigen3::Eigen ${VOXELMILL_TEXT_LIBRARIES} TIFF::TIFF PNG::PNG JPEG::JPEG ZLIB::ZLIB pugixml::pugixml
     OpenEXR::OpenEXR hdf5::hdf5 tomlplusplus::tomlplusplus Iconv::Iconv blosc_codec deflate_codec lz4_codec lzf_codec
     zstd_codec zip_reader jxr_glue jxr_codec)
 set(VOXELMILL_CATALOG_LIBRARIES ${VOXELMILL_TEXT_LIBRARIES} PNG::PNG)

@@ -1,4 +1,5 @@
 // MRC2014 and its forerunners: 1024 bytes of header, an extended header, then sections. Rows come as stored.
+#include <Eigen/Core>
 #include <algorithm>
 #include <utility>
 
@@ -173,16 +174,18 @@ struct MrcStatistics {
   double count = 0, lowest = INFINITY, highest = -INFINITY, mean = 0, squares = 0;
 
   static MrcStatistics of(std::span<const float> values) {
+    if (values.empty()) return {};
+    const Eigen::Map<const Eigen::ArrayXf> all(values.data(), std::ssize(values));
+    // Offsets from one of the values keep their digits in float32's sums.
+    const auto offsets = all - values[0];
+    const float shift = offsets.mean();
+    const double mean = double{values[0]} + shift, squares = (offsets - shift).square().sum();
+    if (std::isfinite(squares)) return {static_cast<double>(all.size()), all.minCoeff(), all.maxCoeff(), mean, squares};
+    // Some values are not finite, or too large for float32's sums.
     MrcStatistics found;
-    double sum = 0;
     for (const float value : values) {
-      if (!std::isfinite(value)) continue;
-      ++found.count, sum += value;
-      found.lowest = std::min<double>(found.lowest, value), found.highest = std::max<double>(found.highest, value);
+      if (std::isfinite(value)) found.add({1, value, value, value, 0});
     }
-    found.mean = sum / std::max(found.count, 1.0);
-    for (const float value : values)
-      found.squares += std::isfinite(value) ? (value - found.mean) * (value - found.mean) : 0;
     return found;
   }
 
