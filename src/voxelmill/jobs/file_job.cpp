@@ -14,6 +14,9 @@ class HeldBack : public Sink {
   bool ordered() const override { return sink_.ordered(); }
   Shape granule() const override { return sink_.granule(); }
   void write(const Box& box, const Array& tile) override { sink_.write(box, tile); }
+  void write_in_turn(const Box& box, const Array& tile, const Turn& turn) override {
+    sink_.write_in_turn(box, tile, turn);
+  }
   void commit() override {}
 
  private:

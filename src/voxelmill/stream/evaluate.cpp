@@ -261,7 +261,7 @@ void pump(const StagePtr& stage, Sink& sink, const Execution& execution) {
     if (!lane.on_cpu())
       retries.run(lane, box, [&](const Box& part) { compute_into(*stage, lane, part, tile.view(part.within(box))); });
     const TimedStage timed(lane, "write");
-    rules.ordered ? turnstile.pass(index, [&] { sink.write(box, tile); }) : sink.write(box, tile);
+    sink.write_in_turn(box, tile, [&](const std::function<void()>& body) { turnstile.pass(index, body); });
   };
   visit_tiles(*stage, queue, rules, execution, write_tile, [&] { turnstile.break_open(); });
   check_cancelled();

@@ -85,6 +85,16 @@ Array Stage::fetch(Queue& queue, const Box& box) const {
   return out;
 }
 
+std::shared_ptr<KeptChunks> Stage::kept() const {
+  const std::lock_guard lock(kept_mutex_);
+  return kept_.lock();
+}
+
+void Stage::keep_in(const std::shared_ptr<KeptChunks>& chunks) const {
+  const std::lock_guard lock(kept_mutex_);
+  kept_ = chunks;
+}
+
 StagePtr stage_of(Image image) {
   require(static_cast<bool>(image.data), "the image has no data");
   return std::make_shared<ArrayStage>(std::move(image));
@@ -103,7 +113,9 @@ Cost Source::cost(const Box& box) const {
   return cost;
 }
 
-void Source::compute(Queue& queue, const Box& box, const Array& out) const {
+void Source::compute(Queue& queue, const Box& box, const Array& out) const { compute_afresh(queue, box, out); }
+
+void Source::compute_afresh(Queue& queue, const Box& box, const Array& out) const {
   const Array staged = queue.on_cpu() ? out : queue.staging(layout().dtype, box.size);
   {
     const TimedStage timed(queue, "read");
@@ -112,6 +124,10 @@ void Source::compute(Queue& queue, const Box& box, const Array& out) const {
   if (queue.on_cpu()) return;
   const TimedStage timed(queue, "upload");
   queue.copy(staged, out);
+}
+
+void Sink::write_in_turn(const Box& box, const Array& tile, const Turn& turn) {
+  ordered() ? turn([&] { write(box, tile); }) : write(box, tile);
 }
 
 }  // namespace voxelmill

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <functional>
 #include <memory>
+#include <mutex>
 #include <string>
 
 #include "voxelmill/core/execution.hpp"
@@ -8,6 +10,7 @@
 
 namespace voxelmill {
 
+class KeptChunks;
 class Queue;
 
 /// What one region takes to compute, upstream stages included. Tiles and devices are chosen from it.
@@ -58,12 +61,23 @@ class Stage {
   /// The region as a contiguous array on the queue's device. It may be the user's own data: do not write to it.
   virtual Array fetch(Queue& queue, const Box& box) const;
 
+  /// The piece that must be decoded or computed whole to get any of it. Empty if there is none.
+  virtual Shape chunk() const { return {}; }
+  /// As compute, but never from chunks that are kept.
+  virtual void compute_afresh(Queue& queue, const Box& box, const Array& out) const { compute(queue, box, out); }
+  /// Null unless this stage's chunks are being kept for later tiles.
+  std::shared_ptr<KeptChunks> kept() const;
+  /// Keeps them there for as long as the caller holds the pointer.
+  void keep_in(const std::shared_ptr<KeptChunks>& chunks) const;
+
  protected:
   explicit Stage(Layout layout, std::vector<StagePtr> inputs = {});
 
  private:
   Layout layout_;
   std::vector<StagePtr> inputs_;
+  mutable std::mutex kept_mutex_;
+  mutable std::weak_ptr<KeptChunks> kept_;
 };
 
 /// The smallest box of `source` that holds all that `box` of `stage` needs of it. It is empty if nothing is needed.
@@ -80,13 +94,11 @@ class Source : public Stage {
   /// Fills `into`, a contiguous host array of the box's size. Called from several threads at once.
   virtual void read(const Box& box, const Array& into) const = 0;
 
-  /// The piece that must be decoded whole to get any of it. Empty if elements can be read one by one.
-  virtual Shape chunk() const { return {}; }
-
   /// Counts the bytes, each separate run and each chunk, so that tiling avoids decoding a chunk twice.
   Cost cost(const Box& box) const final;
   bool reads_storage() const final { return true; }
   void compute(Queue& queue, const Box& box, const Array& out) const final;
+  void compute_afresh(Queue& queue, const Box& box, const Array& out) const final;
 
  protected:
   using Stage::Stage;
@@ -103,6 +115,11 @@ class Sink {
   virtual Shape granule() const { return {}; }
   /// `tile` is a contiguous host array, valid during the call.
   virtual void write(const Box& box, const Array& tile) = 0;
+  /// Runs `body` once those of all earlier tiles have run.
+  using Turn = std::function<void(const std::function<void()>& body)>;
+  /// What pump calls. A sink of which only a part of the work has to be in order takes its turn for that part: once
+  /// for every tile, or never.
+  virtual void write_in_turn(const Box& box, const Array& tile, const Turn& turn);
   /// Makes the whole output visible. A sink destroyed before this leaves nothing behind.
   virtual void commit() = 0;
 };

@@ -56,7 +56,9 @@ void MultiStep::compute_widened(Queue& queue, const Tile& out) const {
   run_on(queue, in, out);
 }
 
-void MultiStep::compute(Queue& queue, const Box& box, const Array& out) const {
+void MultiStep::compute(Queue& queue, const Box& box, const Array& out) const { compute_afresh(queue, box, out); }
+
+void MultiStep::compute_afresh(Queue& queue, const Box& box, const Array& out) const {
   const Box wide = widen(box);
   if (wide == box) return compute_widened(queue, {box, out});
   const Tile all{wide, queue.empty(layout().dtype, wide.size)};

@@ -21,6 +21,7 @@ class MultiStep : public Stage {
   Cost cost(const Box& box) const override;
   void prepare(Queue& queue, const Execution& execution) final;
   void compute(Queue& queue, const Box& box, const Array& out) const final;
+  void compute_afresh(Queue& queue, const Box& box, const Array& out) const final;
   Array fetch(Queue& queue, const Box& box) const override;
 
  protected:
