@@ -34,6 +34,7 @@ COMMON = {
 RESULTS = {
     "align": ("tuple[ImageT, Alignment]", "The aligned stack, and a list with each frame's Registration."),
     "register": ("Registration", "The transform and its verdict. A blank or unrelated frame is not `ok`."),
+    "stitch": ("tuple[ImageT, Mosaic]", "The mosaic, and where each tile lies in it."),
     "sift": ("Any", "A structured array of KEYPOINT for NumPy input, and otherwise Keypoints where the image is."),
     "statistics": ("Statistics", "The count, minimum, maximum, mean and percentiles."),
 }
@@ -48,6 +49,7 @@ from ._beams import Geometry
 from ._call import Callback, ImageT, Memory, Numbers, Progress
 from ._catalog import apply
 from ._files import Path
+from ._mosaic import Mosaic
 from ._results import Statistics
 from ._transforms import Alignment, Registration
 

@@ -43,6 +43,18 @@ Place needed(const Lazy& lazy, const Shape& start, const Shape& size) {
   return {box.start, box.size};
 }
 
+/// Each box of the input that a region reads, apart.
+std::vector<Place> needed_parts(const Lazy& lazy, const Shape& start, const Shape& size) {
+  std::vector<Place> places;
+  for (std::vector<Need> open{{lazy.stage().get(), {start, size}}}; !open.empty();) {
+    const Need need = open.back();
+    open.pop_back();
+    if (need.input == &lazy.stage()->origin()) places.emplace_back(need.box.start, need.box.size);
+    std::ranges::copy(need.input->needs(need.box), std::back_inserter(open));
+  }
+  return places;
+}
+
 /// One worker's view of a run.
 struct SharedRun {
   SharedRun(Lazy& built, const nb::bytes& folder)
@@ -70,6 +82,7 @@ const Bindings kClusterBindings([](nb::module_& module) {
     return std::make_unique<Lazy>(pipeline, std::make_shared<Part>(held, start, shape, std::move(elsewhere)), "", call);
   });
   module.def("needed", needed);
+  module.def("needed_parts", needed_parts);
   nb::class_<SharedRun>(module, "SharedRun")
       .def(nb::init<Lazy&, const nb::bytes&>(), nb::keep_alive<1, 2>())
       .def("unfinished", &SharedRun::unfinished)

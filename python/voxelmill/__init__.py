@@ -42,6 +42,7 @@ from ._kernel import KernelHandles as KernelHandles
 from ._kernel import LocalMemory as LocalMemory
 from ._kernel import elementwise as elementwise
 from ._lazy import LazyImage as LazyImage
+from ._mosaic import Mosaic as Mosaic
 from ._native import version as _version
 from ._operations import *  # noqa: F403
 from ._pipeline import Pipeline as Pipeline

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ._features import KEYPOINT, Keypoints
+from ._mosaic import Mosaic, mosaic_from
 from ._transforms import Alignment, Registration, alignment_from
 
 
@@ -25,6 +26,10 @@ def of_align(image: Any, report: dict[str, Any]) -> tuple[Any, Alignment]:
 
 def of_register(_: None, report: dict[str, Any]) -> Registration:
     return alignment_from(report["alignment"])[0]
+
+
+def of_stitch(image: Any, report: dict[str, Any]) -> tuple[Any, Mosaic]:
+    return image, mosaic_from(report)
 
 
 def of_sift(_: None, report: dict[str, Any]) -> Any:

@@ -3,6 +3,7 @@
 
 #include "voxelmill/align/stack/align.hpp"
 #include "voxelmill/align/stack/scan_lines.hpp"
+#include "voxelmill/align/stitch/stitch.hpp"
 #include "voxelmill/catalog/catalog.hpp"
 #include "voxelmill/color/gray.hpp"
 #include "voxelmill/color/spaces.hpp"

@@ -11,6 +11,7 @@ from ._align import align as align
 from ._operations import lazy_functions
 from ._operations import read as read
 from ._recipes import run as run
+from ._stitch import stitch as stitch
 
 _FUNCTIONS = lazy_functions()
 

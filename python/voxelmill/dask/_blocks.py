@@ -51,10 +51,14 @@ class Job:
             self.windows[(*start, *size)] = np.asarray(array[region].compute())
             return self._window(start, size)
 
-        return self._build(np.empty((0,) * array.ndim, array.dtype), [0] * array.ndim, compute, make_call("cpu"))
+        return self.build_on_demand(compute, make_call("cpu"))
 
     def build(self, data: Any, start: list[int], call: _native.Call) -> _native.Lazy:
         return self._build(data, start, self._window, call)
+
+    def build_on_demand(self, supply: Any, call: _native.Call) -> _native.Lazy:
+        """The pipeline on no data. `supply` gets the start and size of each box that is read."""
+        return self._build(np.empty((0,) * len(self.shape), self.dtype), [0] * len(self.shape), supply, call)
 
     def _window(self, start: list[int], size: list[int]) -> _native.Image | None:
         window = self.windows.get((*start, *size))

@@ -41,7 +41,9 @@ def lazy_version(entry: dict[str, Any]) -> Callable[..., Any]:
 
 
 def lazy_functions() -> dict[str, Callable[..., Any]]:
-    entries = [entry for entry in catalog() if entry["role"] != "measurement" and entry["name"] != "align"]
+    entries = [
+        entry for entry in catalog() if entry["role"] != "measurement" and entry["name"] not in ("align", "stitch")
+    ]
     return {entry["name"]: lazy_version(entry) for entry in entries}
 
 

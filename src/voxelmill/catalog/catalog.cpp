@@ -11,6 +11,7 @@ const std::vector<CatalogEntry>& catalog() {
     std::vector<CatalogEntry> all;
     for (const auto subject : {
              align_entries,
+             stitch_entries,
              filter_entries,
              file_entries,
              tomo_entries,

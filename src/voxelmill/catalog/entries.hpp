@@ -9,6 +9,7 @@ std::vector<CatalogEntry> align_entries();
 std::vector<CatalogEntry> file_entries();
 std::vector<CatalogEntry> filter_entries();
 std::vector<CatalogEntry> lightsheet_entries();
+std::vector<CatalogEntry> stitch_entries();
 std::vector<CatalogEntry> tomo_entries();
 
 /// Makes an operation of a function that may report, and that may write side files through the context.

@@ -15,6 +15,7 @@
 #include "voxelmill/io/name_axes.hpp"
 #include "voxelmill/io/numbering.hpp"
 #include "voxelmill/io/parts.hpp"
+#include "voxelmill/io/tile_files.hpp"
 
 namespace voxelmill {
 namespace {
@@ -224,6 +225,7 @@ Stored open_folder(const std::string& path, const ReadOptions& options) {
   Shape frames;
   Stored joined = joined_parts(paths, open_part, options.salvage, &frames);
   joined = with_name_axes(std::move(joined), axes, frames, own_axis);
+  find_tile_positions(axes, open_part, joined.layout);
   if (std::ssize(numbers) == joined.layout.shape[0]) joined.layout.frame_numbers = std::move(numbers);
   joined.unread = [open_part, paths](const Layout& result) {
     for (int64_t index = 0; index < std::ssize(paths); ++index) {

@@ -12,6 +12,8 @@
 #include "voxelmill/io/header_fields.hpp"
 #include "voxelmill/io/in_place.hpp"
 #include "voxelmill/io/name_axes.hpp"
+#include "voxelmill/io/text/tile_list.hpp"
+#include "voxelmill/io/tile_files.hpp"
 #include "voxelmill/io/zarr/zarr.hpp"
 #include "voxelmill/stream/evaluate.hpp"
 
@@ -84,6 +86,7 @@ Stored open_file(const std::string& path, const ReadOptions& options) {
   InputPtr file = on_disk;
   if (is_gzip(*file)) file = gunzipped(file, options.salvage);
   const Format* format = format_by_content(*file);
+  if (format == nullptr && is_tile_list(file->head(4096))) return watched(open_tile_list(path, options), on_disk);
   if (format == nullptr) refuse_content(*file);
   Stored stored = watched(format->open(file, options), on_disk);
   if (!stored.unread && !options.dataset.empty() && format->name != "PNG")
