@@ -1,5 +1,6 @@
 #include "voxelmill/align/stitch/links.hpp"
 
+#include <Eigen/LU>
 #include <algorithm>
 #include <numeric>
 #include <set>
@@ -59,6 +60,10 @@ std::optional<Shift> refined(const Tiles& tiles, const Link& link, const Whole& 
 
 }  // namespace
 
+Square blunted(const Square& information, double error_px) {
+  return (Square::Identity() + error_px * error_px * information).inverse() * information;
+}
+
 std::vector<Link> overlapping_pairs(const Places& places, const Whole& shape, bool with_corners) {
   const size_t most = (shape[0] > 1 ? 6 : 4) * (with_corners ? 3 : 1) + 2;
   std::vector<int64_t> order(places.size());
@@ -111,7 +116,8 @@ void measure_link(const Tiles& tiles, const Vector& expected, const Vector& reac
     if (const std::optional<Shift> shift = refined(tiles, link, first.start + match.best_place * factor, doubt)) {
       link.verdict = Link::kUsed;
       link.offset = shift->offset;
-      link.information = shift->information;
+      // Photon noise is greatest where the features are, which the fit does not know.
+      link.information = blunted(shift->information / 2, match.is_poor ? 4 * scale[2] : 0);
     }
   } else if (match.verdict == Match::kNoMatch) {
     link.has_structure = {has_structure(tiles.read_layers(link.first, own, factor.min(own.size))),

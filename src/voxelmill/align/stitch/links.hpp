@@ -22,6 +22,9 @@ struct Link {
   std::array<bool, 2> has_structure{true, true};
 };
 
+/// The information of a measurement to which an error of `error_px` along every axis is added.
+Square blunted(const Square& information, double error_px);
+
 /// The pairs of tiles that overlap enough to be compared, each tile with those that it overlaps most. Pairs that meet
 /// only at a corner are left out unless `with_corners` is set.
 std::vector<Link> overlapping_pairs(const Places& places, const Whole& shape, bool with_corners);

@@ -11,6 +11,7 @@ namespace voxelmill::mosaic {
 namespace {
 
 constexpr std::array kVerdictNames{"used", "empty", "no match", "ambiguous", "contradicted"};
+constexpr double kMostUncertaintyPx = 2;
 constexpr size_t kMostListed = 200;
 
 std::vector<double> last_of(const Vector& vector, int axes) { return {vector.end() - axes, vector.end()}; }
@@ -34,7 +35,8 @@ std::vector<std::string> reasons_of(const PlacedTiles& placed) {
   }
   std::vector<std::string> reasons;
   for (size_t tile = 0; tile < groups.size(); ++tile) {
-    reasons.emplace_back(groups[tile] == 0       ? ""
+    const bool is_vague = placed.solution.uncertainty_px[tile] > kMostUncertaintyPx;
+    reasons.emplace_back(groups[tile] == 0       ? (is_vague ? "its overlaps show too little" : "")
                          : used[tile] > 0        ? "it is matched only within a separate group"
                          : overlaps[tile] == 0   ? "it overlaps no other"
                          : structured[tile] == 0 ? "its overlaps are empty"

@@ -26,11 +26,6 @@ double middle_of(std::vector<double> values) {
   return *middle;
 }
 
-/// The information of a measurement to which an error of `error_px` along every axis is added.
-Square blunted(const Square& information, double error_px) {
-  return (Square::Identity() + error_px * error_px * information).inverse() * information;
-}
-
 /// The length of a difference, along the directions that a link knows to about a pixel.
 double known_length(const Link& link, const Vector& difference) {
   return std::sqrt(std::max(difference.dot(blunted(link.information, 1) * difference), 0.0));

@@ -64,6 +64,19 @@ PlacedTiles measured(const Tiles& tiles, const Arrangement& stage, const Vector&
   return placed;
 }
 
+/// For tiles so faint that only a narrow search matches them: tries each axis without links the other way round.
+void try_mirrors(const Tiles& tiles, const Vector& reach, PlacedTiles& placed) {
+  for (int axis = 0; axis < 3; ++axis) {
+    const Tally tally = tallies_of(placed, tiles.shape())[axis];
+    if (tally.all < 2 || 8 * tally.used > tally.all) continue;
+    Arrangement mirrored = placed.stage;
+    for (Vector& place : mirrored.places) place[axis] = -place[axis];
+    mirrored.change += fmt::format("{}{} runs the other way", mirrored.change.empty() ? "" : "; ", "ZYX"[axis]);
+    PlacedTiles other = measured(tiles, mirrored, reach);
+    if (tallies_of(other, tiles.shape())[axis].used >= 2 * tally.used + 2) placed = std::move(other);
+  }
+}
+
 /// Where the solution says little, looks again near what it does say, and at corners. Among fewer places a fainter
 /// match is certain, and a repeating pattern has one peak.
 void look_closer(const Tiles& tiles, const Vector& reach, PlacedTiles& placed) {
@@ -127,6 +140,7 @@ PlacedTiles place_tiles(const Tiles& tiles, const std::vector<Arrangement>& arra
       PlacedTiles better = measured(tiles, *other, reach);
       if (used_links(better) > used_links(placed)) placed = std::move(better);
     }
+    try_mirrors(tiles, reach, placed);
   }
   look_closer(tiles, reach, placed);
   refuse_if_unmatched(placed, tiles.shape());

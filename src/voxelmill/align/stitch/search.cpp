@@ -212,8 +212,8 @@ Match search_band(const Layers& first, const Layers& second, const SearchRange& 
   Match match{.offset = between_pixels(surface, best, (scores.size > 1).cast<int64_t>()),
               .correlation = surface.correlation(best),
               .significance = surface.significance(best)};
-  const bool explains_little = match.correlation < 0.5 * surface.attainable(best, noise_in(band, own[0] > 1));
-  if (match.significance < (explains_little ? std::max(kBeyondDoubt, needed) : needed)) return match;
+  const double explained = match.correlation / surface.attainable(best, noise_in(band, own[0] > 1));
+  if (match.significance < (explained < 0.5 ? std::max(kBeyondDoubt, needed) : needed)) return match;
 
   const auto closeness = [&](const Whole& offset) { return std::atanh(std::min(surface.correlation(offset), 0.9)); };
   const bool has_rival = std::ranges::any_of(peaks, [&](const Whole& rival) {
@@ -226,7 +226,8 @@ Match search_band(const Layers& first, const Layers& second, const SearchRange& 
   const Patch agreement = surface.agreement(best);
   const Eigen::ArrayXd products = agreement.values.cast<double>();
   const double features = std::pow(products.sum(), 2) / (surface.grain() * products.square().sum());
-  match.is_weak = features < 6;
+  match.is_poor = explained < 0.7 && match.significance < kBeyondDoubt;
+  match.is_weak = features < 6 || match.is_poor;
   Eigen::Index strongest = 0;
   box_sums(agreement, 8).values.maxCoeff(&strongest);
   match.best_place = surface.overlap(best).start + place_in(agreement, strongest);

@@ -22,6 +22,8 @@ struct Match {
   double significance = 0;
   /// Whether it rests on so few features that they may be others which look alike.
   bool is_weak = true;
+  /// Whether the patches differ by more than their noise, while the peak is not beyond doubt.
+  bool is_poor = false;
   /// The patch's pixel at which the two agree most.
   Whole best_place = Whole::Zero();
 };
