@@ -37,20 +37,24 @@ class Hdf5Sink : public Sink {
     draft_.will_reach(offset_ + layout.bytes());
   }
 
-  bool ordered() const override { return !chunk_.empty(); }
   Shape granule() const override { return chunk_; }
 
   void write(const Box& box, const Array& tile) override {
+    write_in_turn(box, tile, [](const std::function<void()>& body) { body(); });
+  }
+
+  void write_in_turn(const Box& box, const Array& tile, const Turn& turn) override {
     if (chunk_.empty()) return write_raw(draft_, offset_, layout_, box, tile);
     std::vector<std::pair<Shape, std::string>> chunks(TileGrid(box.size, chunk_).count());
     scatter_chunks(box, tile, chunk_, [&](int64_t index, const Box& place, const Array& elements) {
       chunks[index] = {place.start,
                        encode(codec_, encode(Codec::kShuffle, bytes_of(elements), size_of(layout_.dtype)))};
     });
-    const Lock lock;
-    for (const auto& [start, bytes] : chunks) {
-      check(H5Dwrite_chunk(dataset_, H5P_DEFAULT, 0, sizes(start).data(), bytes.size(), bytes.data()));
-    }
+    turn([&] {
+      const Lock lock;
+      for (const auto& [start, bytes] : chunks)
+        check(H5Dwrite_chunk(dataset_, H5P_DEFAULT, 0, sizes(start).data(), bytes.size(), bytes.data()));
+    });
     draft_.start_flush();
   }
 

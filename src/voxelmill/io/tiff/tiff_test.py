@@ -10,6 +10,7 @@ import tifffile
 
 import voxelmill as vm
 from support.files import assert_image, cut
+from support.machine import command
 from support.samples import noise
 
 STACK = noise((5, 37, 53), np.uint16)
@@ -232,3 +233,26 @@ def test_tifffile_reads_what_we_write(tmp_path, name, axes, shape, dtype, kind, 
         assert (file.series[0].dataoffset is not None) == (compression == "none")
         if kind == "imagej":
             assert file.pages[0].resolution == pytest.approx((1 / 0.104, 4))
+
+
+@pytest.mark.parametrize("compression", ["deflate", "zstd"])
+def test_compressed_tiles_need_not_be_whole_frames(tmp_path, compression):
+    data = noise((2, 9, 700, 601), np.uint16)
+    vm.write(tmp_path / "a.tif", vm.Image(data, "CZYX"))
+    for name in ("b.tif", "c.tif"):
+        command(
+            "gaussian",
+            "a.tif",
+            name,
+            "--sigma",
+            "3,1,1",
+            "--volume",
+            "--memory",
+            "30M",
+            "--compression",
+            compression,
+            cwd=tmp_path,
+        )
+    want = vm.gaussian(vm.Image(data, "CZYX"), sigma=(3, 1, 1), volume=True).data
+    np.testing.assert_array_equal(tifffile.imread(tmp_path / "b.tif"), want.swapaxes(0, 1))
+    assert (tmp_path / "b.tif").read_bytes() == (tmp_path / "c.tif").read_bytes()

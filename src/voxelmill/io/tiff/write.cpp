@@ -6,6 +6,7 @@
 #include <cmath>
 #include <filesystem>
 #include <utility>
+#include <mutex>
 
 #include "voxelmill/core/copy.hpp"
 #include "voxelmill/core/fail.hpp"
@@ -97,10 +98,9 @@ class TiffSink : public Sink {
       pages_ = 1;
     }
     pixels_ = end_ = round_up(header_bytes() + std::ssize(directory(0, 0, false)), 64);
-    if (!compressed()) file_.will_reach(pixels_ + layout.bytes());
+    file_.will_reach(pixels_ + layout.bytes());
+    if (compressed()) places_.resize(pages_ * strips_);
   }
-
-  bool ordered() const override { return compressed(); }
 
   Shape granule() const override {
     if (!compressed()) return {};
@@ -111,6 +111,11 @@ class TiffSink : public Sink {
   }
 
   void write(const Box& box, const Array& tile) override {
+    write_in_turn(box, tile, [](const std::function<void()>& body) { body(); });
+  }
+
+  /// Tiles take turns only to claim their place in the file, so that it is the same on every run.
+  void write_in_turn(const Box& box, const Array& tile, const Turn& turn) override {
     if (!compressed()) return write_plain(box, tile);
     const int64_t rows = box.size[row_axis_], per_page = ceil_div(rows, strip_rows_);
     std::vector<std::string> strips(tile.bytes() / (rows * row_bytes_) * per_page);
@@ -119,15 +124,27 @@ class TiffSink : public Sink {
       strips[index] =
           compress(bytes_of(tile).substr(first * row_bytes_, std::min(strip_rows_, rows - top) * row_bytes_));
     });
-    for (const std::string& strip : strips) {
-      file_.write(end_, strip);
-      starts_.push_back(std::exchange(end_, end_ + std::ssize(strip)));
-    }
+    const auto place_of = [&](int64_t index) -> Place& {
+      const int64_t strip = box.start[row_axis_] / strip_rows_ + index % per_page;
+      return places_[frame_of_tile(box, index / per_page) * strips_ + strip];
+    };
+    turn([&] {
+      const std::lock_guard lock(end_mutex_);
+      for (int64_t index = 0; index < std::ssize(strips); ++index) {
+        place_of(index) = {end_, std::ssize(strips[index])};
+        end_ += std::ssize(strips[index]);
+      }
+    });
+    parallel_for(std::ssize(strips), 16, [&](int64_t from, int64_t to) {
+      std::string run;
+      run.reserve(place_of(to - 1).start + place_of(to - 1).bytes - place_of(from).start);
+      for (int64_t index = from; index < to; ++index) run += strips[index];
+      file_.write(place_of(from).start, run);
+    });
   }
 
   void commit() override {
     if (!compressed()) end_ += layout_.bytes();
-    starts_.push_back(end_);
     int64_t offset = round_up(end_, 2);
     const std::string header = big_ ? std::string("II+\0\x08\0\0\0", 8) : std::string("II*\0", 4);
     file_.write(0, header + word(header_bytes()) + directory(0, header_bytes(), true));
@@ -138,6 +155,8 @@ class TiffSink : public Sink {
       file_.write(offset, batch);
       offset += std::ssize(std::exchange(batch, ""));
     }
+    // Room was made for pixels that do not compress.
+    if (compressed()) std::filesystem::resize_file(file_.draft_path(), offset);
     file_.commit();
   }
 
@@ -149,6 +168,10 @@ class TiffSink : public Sink {
     std::string bytes;
   };
 
+  struct Place {
+    int64_t start = 0, bytes = 0;
+  };
+
   bool is_for_imagej() const { return description_.starts_with("ImageJ"); }
 
   void write_plain(const Box& box, const Array& tile) const {
@@ -157,7 +180,15 @@ class TiffSink : public Sink {
               contiguous_on_host(tile.transpose(order_)));
   }
 
-  /// Compressed frames lie in the image's own order, whatever that of their directories is.
+  /// Which frame of the image a tile's frame is, both in C order.
+  int64_t frame_of_tile(const Box& box, int64_t index) const {
+    int64_t frame = 0, stride = 1;
+    for (int axis = row_axis_ - 1; axis >= 0; stride *= layout_.shape[axis], index /= box.size[axis--])
+      frame += (box.start[axis] + index % box.size[axis]) * stride;
+    return frame;
+  }
+
+  /// Compressed frames are listed in the image's own order, whatever that of their directories is.
   int64_t frame_of_page(int64_t page) const {
     if (order_.empty()) return page;
     Shape place(row_axis_);
@@ -197,8 +228,8 @@ class TiffSink : public Sink {
     Tag offsets{TIFFTAG_STRIPOFFSETS, offset_type, strips_}, counts{TIFFTAG_STRIPBYTECOUNTS, offset_type, strips_};
     for (int64_t strip = frame_of_page(page) * strips_, end = strip + strips_; strip < end; ++strip) {
       const bool listed = placed && compressed();
-      offsets.bytes += word(listed ? starts_[strip] : pixels_ + page * height_ * row_bytes_);
-      counts.bytes += word(listed ? starts_[strip + 1] - starts_[strip] : height_ * row_bytes_);
+      offsets.bytes += word(listed ? places_[strip].start : pixels_ + page * height_ * row_bytes_);
+      counts.bytes += word(listed ? places_[strip].bytes : height_ * row_bytes_);
     }
     const DType type = layout_.dtype;
     const bool rgb = samples_ == 3 || samples_ == 4;
@@ -275,7 +306,8 @@ class TiffSink : public Sink {
   bool big_ = false;
   int64_t pixels_ = 0;  ///< The offset of the first.
   int64_t end_ = 0;
-  std::vector<int64_t> starts_;  ///< Of each compressed strip.
+  std::mutex end_mutex_;
+  std::vector<Place> places_;  ///< Of each compressed strip.
 };
 
 }  // namespace

@@ -1,8 +1,7 @@
-#include <Imath/half.h>
 #include <algorithm>
-#include <complex>
 #include <numeric>
 #include <utility>
+#include <filesystem>
 
 #include "voxelmill/core/parallel.hpp"
 #include "voxelmill/io/bytes/bytes.hpp"
@@ -11,7 +10,7 @@
 #include "voxelmill/io/header_fields.hpp"
 #include "voxelmill/io/zarr/metadata_files.hpp"
 #include "voxelmill/io/zarr/zarr.hpp"
-#include "voxelmill/stream/rounding.hpp"
+#include "voxelmill/io/zarr/halving.hpp"
 
 namespace voxelmill {
 namespace {
@@ -60,59 +59,6 @@ Shape shard_for(const Shape& shape, const Shape& chunk) {
   return shard;
 }
 
-/// Few counts are rounded by a hash of `place`, which keeps their brightness, as in stream/rounding.hpp.
-template <class T>
-T mean_of(T a, T b, T c, T d, uint32_t place) {
-  if constexpr (std::is_same_v<T, Imath::half>) {
-    return Imath::half(
-        mean_of(static_cast<float>(a), static_cast<float>(b), static_cast<float>(c), static_cast<float>(d), place));
-  } else if constexpr (std::is_integral_v<T>) {
-    // Quarters first, so that no sum overflows.
-    const auto quarters = (a & 3) + (b & 3) + (c & 3) + (d & 3);
-    const auto whole = (a >> 2) + (b >> 2) + (c >> 2) + (d >> 2) + quarters / 4;
-    const uint32_t mixed = place * 0x9e3779b1U, draw = (mixed ^ mixed >> 16) * 0x85ebca6bU >> 30;
-    constexpr auto kFew = static_cast<int>(kFewCounts);
-    const bool is_few = std::cmp_less(whole, kFew) && std::cmp_greater_equal(whole, -kFew);
-    return static_cast<T>(whole + (static_cast<uint32_t>(quarters % 4) + (is_few ? draw : 2) >= 4 ? 1 : 0));
-  } else {
-    return (a + b + c + d) / T(4);
-  }
-}
-
-/// Means of 2 by 2 pixels. An odd last row or column counts twice.
-template <class T>
-void halve_as(const Array& fine, const Array& coarse, uint32_t place) {
-  const int64_t height = fine.shape(-2), width = fine.shape(-1);
-  T* out = coarse.data<T>();
-  for (int64_t frame = 0; frame < fine.count() / (height * width); ++frame) {
-    for (int64_t y = 0; y < height; y += 2) {
-      const T *top = fine.data<T>() + (frame * height + y) * width, *bottom = y + 1 < height ? top + width : top;
-      for (int64_t x = 0; x + 1 < width; x += 2)
-        *out++ = mean_of(top[x], top[x + 1], bottom[x], bottom[x + 1], place++);
-      if (width % 2 == 1)
-        *out++ = mean_of(top[width - 1], top[width - 1], bottom[width - 1], bottom[width - 1], place++);
-    }
-  }
-}
-
-void halve(const Array& fine, const Array& coarse, uint32_t place) {
-  // In the order of DType.
-  constexpr std::array kByType{halve_as<uint8_t>,
-                               halve_as<int8_t>,
-                               halve_as<uint16_t>,
-                               halve_as<int16_t>,
-                               halve_as<uint32_t>,
-                               halve_as<int32_t>,
-                               halve_as<uint64_t>,
-                               halve_as<int64_t>,
-                               halve_as<Imath::half>,
-                               halve_as<float>,
-                               halve_as<double>,
-                               halve_as<std::complex<float>>,
-                               halve_as<std::complex<double>>};
-  kByType[static_cast<size_t>(fine.dtype())](fine, coarse, place);
-}
-
 class ZarrSink : public Sink {
  public:
   ZarrSink(const std::string& path, const Layout& layout, const WriteOptions& options)
@@ -149,6 +95,17 @@ ZarrWriter::ZarrWriter(std::string folder, Layout layout, WriteOptions options, 
   shape_ = stored_box(Box::whole(layout_.shape)).size;
   chunk_ = inner_chunk_ = chunk_for(shape_, layout_.dtype);
   if (is_sharded()) chunk_ = shard_for(shape_, inner_chunk_);
+  levels_.push_back({shape_, chunk_});
+  const int ndim = layout_.ndim();
+  for (Level level = levels_[0]; !ome_axes_.empty() && std::max(level.shape[ndim - 2], level.shape[ndim - 1]) > kCoarsestSide;) {
+    // Chunks keep their depth, so that a tile of whole frames holds whole chunks of every level.
+    for (int axis = ndim - 2; axis < ndim; ++axis) {
+      const int64_t length = level.shape[axis] = ceil_div(level.shape[axis], 2);
+      const int64_t needed = length > inner_chunk_[axis] ? round_up(length, inner_chunk_[axis]) : length;
+      level.chunk[axis] = std::clamp<int64_t>(needed, 1, level.chunk[axis]);
+    }
+    levels_.push_back(level);
+  }
 }
 
 Box ZarrWriter::stored_box(const Box& box) const {
@@ -212,7 +169,8 @@ std::string ZarrWriter::encoded_shard(const Array& elements) const {
   return shard + index;
 }
 
-void ZarrWriter::write_chunks(int level, const Box& box, const Array& tile, const Shape& chunk) const {
+void ZarrWriter::write_chunks(int level, const Box& box, const Array& tile) const {
+  const Shape& chunk = levels_[level].chunk;
   scatter_chunks(box, tile, chunk, [&](int64_t, const Box& place, const Array& elements) {
     const std::string name = chunk_name(level, place, chunk);
     if (is_sharded()) return put_(name, encoded_shard(elements));
@@ -220,40 +178,63 @@ void ZarrWriter::write_chunks(int level, const Box& box, const Array& tile, cons
   });
 }
 
+Box ZarrWriter::finer_box(int level, Box box) const {
+  for (int axis = box.ndim() - 2; axis < box.ndim(); ++axis)
+    box.set_range(axis, 2 * box.start[axis], 2 * box.end(axis), levels_[level - 1].shape[axis]);
+  return box;
+}
+
+Box ZarrWriter::chunks_made_by(int level, Box finer) const {
+  const auto& [shape, chunk] = levels_[level];
+  for (int axis = finer.ndim() - 2; axis < finer.ndim(); ++axis) {
+    const bool reaches_end = finer.end(axis) == levels_[level - 1].shape[axis];
+    finer.set_range(axis, round_up(ceil_div(finer.start[axis], 2), chunk[axis]),
+                    reaches_end ? shape[axis] : finer.end(axis) / 2 / chunk[axis] * chunk[axis], shape[axis]);
+  }
+  return finer;
+}
+
+void ZarrWriter::write_from(int level, Box box, Array pixels) const {
+  write_chunks(level, box, pixels);
+  while (++level < std::ssize(levels_)) {
+    const Box coarse = chunks_made_by(level, box);
+    if (coarse.count() == 0) return;
+    pixels = halved(pixels.view(finer_box(level, coarse).within(box)), coarse, levels_[level].shape, level);
+    box = coarse;
+    write_chunks(level, box, pixels);
+  }
+}
+
 void ZarrWriter::write(const Box& box, const Array& tile) const {
-  write_chunks(0, stored_box(box), tile.transpose(order_), chunk_);
+  write_from(0, stored_box(box), tile.transpose(order_));
+}
+
+void ZarrWriter::complete_level(int level) const {
+  const Level& own = levels_[level];
+  const TileGrid grid(own.shape, own.chunk);
+  Shape missing;
+  for (int64_t index = 0; index < grid.count(); ++index) {
+    if (!fs::exists(folder_ + "/" + chunk_name(level, grid[index], own.chunk))) missing.push_back(index);
+  }
+  if (missing.empty()) return;
+  const Stored fine = open_zarr_array(folder_ + "/" + prefix(level - 1));
+  const int64_t chunk_bytes = element_count(own.chunk) * size_of(layout_.dtype);
+  const int lanes = static_cast<int>(std::clamp<int64_t>((128 << 20) / (8 * chunk_bytes), 1, thread_count()));
+  run_lanes(lanes, std::ssize(missing), [&](int, int64_t index) {
+    const Box box = grid[missing[index]], source = finer_box(level, box);
+    const Array pixels = Array::empty(layout_.dtype, source.size);
+    fine.read(source, pixels);
+    write_from(level, box, halved(pixels, box, own.shape, level));
+  });
 }
 
 void ZarrWriter::finish() const {
-  describe_array(0, shape_, chunk_);
-  const int ndim = layout_.ndim();
-  int levels = 1;
-  Shape chunk = chunk_;
-  for (Shape shape = shape_; !ome_axes_.empty() && std::max(shape[ndim - 2], shape[ndim - 1]) > kCoarsestSide;
-       ++levels) {
-    const Stored fine = open_zarr_array(folder_ + "/" + prefix(levels - 1));
-    // Chunks keep their depth, so that each finer one is decoded about once.
-    for (int axis = ndim - 2; axis < ndim; ++axis) {
-      shape[axis] = ceil_div(shape[axis], 2);
-      const int64_t needed = shape[axis] > inner_chunk_[axis] ? round_up(shape[axis], inner_chunk_[axis]) : shape[axis];
-      chunk[axis] = std::clamp<int64_t>(needed, 1, chunk[axis]);
-    }
-    const TileGrid grid(shape, chunk);
-    const int64_t chunk_bytes = element_count(chunk) * size_of(layout_.dtype);
-    const int lanes = static_cast<int>(std::clamp<int64_t>((128 << 20) / (8 * chunk_bytes), 1, thread_count()));
-    run_lanes(lanes, grid.count(), [&](int, int64_t index) {
-      const Box box = grid[index];
-      Box source = box;
-      for (int axis = ndim - 2; axis < ndim; ++axis)
-        source.set_range(axis, 2 * box.start[axis], 2 * box.end(axis), fine.layout.shape[axis]);
-      const Array pixels = Array::empty(layout_.dtype, source.size), halved = Array::empty(layout_.dtype, box.size);
-      fine.read(source, pixels);
-      halve(pixels, halved, static_cast<uint32_t>(index * element_count(chunk) + (int64_t{levels} << 28)));
-      write_chunks(levels, box, halved, chunk);
-    });
-    describe_array(levels, shape, chunk);
+  const int count = static_cast<int>(levels_.size());
+  for (int level = 0; level < count; ++level) {
+    if (level > 0) complete_level(level);
+    describe_array(level, levels_[level].shape, levels_[level].chunk);
   }
-  describe_image(levels);
+  describe_image(count);
 }
 
 std::string zarr_stranger(const std::string& folder) {

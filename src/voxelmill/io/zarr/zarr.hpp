@@ -35,11 +35,16 @@ class ZarrWriter {
   Shape chunk() const;
   /// The files that hold a tile.
   std::vector<std::string> files_of(const Box& box) const;
+  /// Also writes the chunks of coarser levels, down to 256 pixels a side, that lie wholly within the tile.
   void write(const Box& box, const Array& tile) const;
-  /// Once every tile is there: writes the metadata, and coarser levels down to 256 pixels a side.
+  /// Once every tile is there: writes the other chunks of those levels, and the metadata.
   void finish() const;
 
  private:
+  struct Level {
+    Shape shape, chunk;
+  };
+
   /// In Zarr 3, where what is called a chunk here is a shard of inner chunks.
   bool is_sharded() const { return options_.zarr_version == 3 && layout_.ndim() > 0; }
   Shape inner_chunk_of(const Shape& shard) const;
@@ -48,7 +53,13 @@ class ZarrWriter {
   Box stored_box(const Box& box) const;
   std::string prefix(int level) const;
   std::string chunk_name(int level, const Box& place, const Shape& chunk) const;
-  void write_chunks(int level, const Box& box, const Array& tile, const Shape& chunk) const;
+  /// What a box of a level is made from, in the level before.
+  Box finer_box(int level, Box box) const;
+  /// The whole chunks of a level that a box of the level before is enough for. It may be empty.
+  Box chunks_made_by(int level, Box finer) const;
+  void write_chunks(int level, const Box& box, const Array& tile) const;
+  void write_from(int level, Box box, Array pixels) const;
+  void complete_level(int level) const;
   void describe_array(int level, const Shape& shape, const Shape& chunk) const;
   void describe_image(int levels) const;
 
@@ -60,6 +71,7 @@ class ZarrWriter {
   std::vector<int> order_;  ///< Stored axis i is the image's axis order_[i].
   Shape shape_;             ///< As stored.
   Shape chunk_, inner_chunk_;
+  std::vector<Level> levels_;  ///< Of the pyramid, finest first.
 };
 
 /// An entry of a folder that is no part of a Zarr store, or "".

@@ -10,6 +10,7 @@ from zarr.codecs import BloscCodec, BytesCodec, Crc32cCodec, GzipCodec, Transpos
 
 import voxelmill as vm
 from support.files import assert_image, cut
+from support.machine import command
 from support.samples import assert_close, noise
 
 STACK = noise((5, 37, 53), np.uint16) >> 5
@@ -160,3 +161,24 @@ def test_ome_zarr_with_shards(tmp_path, compression):
 def test_a_plain_array_of_version_3(tmp_path):
     vm.write(tmp_path / "a.zarr", np.arange(5.0), zarr_version=3)
     np.testing.assert_array_equal(zarr.open_array(tmp_path / "a.zarr", mode="r")[...], np.arange(5.0))
+
+
+@pytest.mark.parametrize("version", [2, 3])
+def test_the_pyramid_does_not_depend_on_the_tiles(tmp_path, version):
+    counts = np.random.default_rng(0).poisson(2, (2, 2301, 4503)).astype("u1")
+    np.save(tmp_path / "a.npy", counts)
+    vm.write(tmp_path / "whole.zarr", counts, zarr_version=version)
+    command(
+        "convert",
+        "a.npy",
+        "tiled.zarr",
+        "--memory",
+        "44M" if version == 3 else "6M",
+        "--zarr-version",
+        version,
+        cwd=tmp_path,
+    )
+    whole, tiled = (zarr.open_group(tmp_path / name, mode="r") for name in ("whole.zarr", "tiled.zarr"))
+    for level in "012345":
+        np.testing.assert_array_equal(tiled[level][...], whole[level][...])
+        assert tiled[level][...].mean() == pytest.approx(2, rel=0.01)
