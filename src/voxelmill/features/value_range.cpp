@@ -8,10 +8,11 @@
 namespace voxelmill {
 
 Array robust_range(Queue& queue, const Array& frame) {
-  Array range = queue.empty(DType::kF32, {2});
+  const int64_t frames = frame.ndim() == 3 && !queue.on_cpu() ? frame.shape(0) : 1;
+  Array range = queue.empty(DType::kF32, {2 * frames});
   if (!queue.on_cpu()) {
     queue.launch(queue.kernel("features/value_range", "robust_range", {{"T", frame.dtype()}}),
-                 Grid::of_groups({1}, {256}), {frame, frame.count(), range});
+                 Grid::of_groups({frames}, {256}), {frame, frame.count() / frames, range});
     return range;
   }
   std::vector<float> lows(256, INFINITY), highs(256, -INFINITY);

@@ -15,6 +15,14 @@ bool shows_rotation(const std::optional<Refinement>& rigid, const Extent& extent
   return turn_px > std::max(3 * rigid->uncertainty_px, 0.02);
 }
 
+/// A compact object says little of rotation, and what it says is no reason to doubt its shift.
+void allow_for_turn(Refinement& shift, const Widening& turn) {
+  if (turn.deviations > 2 && turn.corner_px < 3 * turn.deviations * shift.uncertainty_px) {
+    const double likely_px = turn.corner_px * std::sqrt(1 - 4 / (turn.deviations * turn.deviations));
+    shift.uncertainty_px = std::hypot(shift.uncertainty_px, likely_px);
+  }
+}
+
 }  // namespace
 
 std::optional<Refinement> refine_under(Model model, const Refiner& refiner, Queue& queue, Pyramid& moving,
@@ -41,12 +49,14 @@ std::optional<Refinement> refine_under(Model model, const Refiner& refiner, Queu
          extent.corner_distance(rigid->matrix, shift->matrix) > kClearDeviations * rigid->uncertainty_px))
       return rigid;
   }
-  // A compact object says little of rotation, and what it says is no reason to doubt its shift.
-  if (turn.deviations > 2 && turn.corner_px < 3 * turn.deviations * shift->uncertainty_px) {
-    const double likely_px = turn.corner_px * std::sqrt(1 - 4 / (turn.deviations * turn.deviations));
-    shift->uncertainty_px = std::hypot(shift->uncertainty_px, likely_px);
-  }
+  allow_for_turn(*shift, turn);
   return shift;
+}
+
+bool settle_as_shift(Refinement& shift) {
+  const Widening turn = shift.fit->widening(Model::kRigid);
+  allow_for_turn(shift, turn);
+  return turn.deviations <= kClearDeviations - 1;
 }
 
 WiderModel wider_model(const Refinement& refined) {

@@ -10,6 +10,10 @@ namespace voxelmill {
 std::optional<Refinement> refine_under(Model model, const Refiner& refiner, Queue& queue, Pyramid& moving,
                                        const Matrix& start, int start_level, bool judge);
 
+/// For a shift that was refined under kAuto by other means: does the same to its uncertainty, and says whether it
+/// leaves no rotation that is worth trying.
+bool settle_as_shift(Refinement& shift);
+
 /// A model that would fit clearly better than the one that was used.
 struct WiderModel {
   Model model = Model::kAuto;  ///< kAuto if there is none.

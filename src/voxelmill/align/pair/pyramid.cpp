@@ -33,8 +33,10 @@ std::vector<float> mean_or(float absent, const LazyImage& image, const Shape& sh
 
 int64_t rows_at_once(int64_t width) { return std::max<int64_t>(16, (1 << 15) / width); }
 
+int64_t frames_in(const Array& frames) { return frames.ndim() == 3 ? frames.shape(0) : 1; }
+
 Array cleaned(Queue& queue, const Array& frame, bool rescale) {
-  const int64_t height = frame.shape(0), width = frame.shape(1);
+  const int64_t height = frame.shape(-2), width = frame.shape(-1);
   const Array range = robust_range(queue, frame);
   Array out = queue.empty(DType::kF32, frame.shape());
   if (queue.on_cpu()) {
@@ -43,19 +45,23 @@ Array cleaned(Queue& queue, const Array& frame, bool rescale) {
     });
   } else {
     queue.launch(queue.kernel("align/pair/pyramid", "despike", {{"T", frame.dtype()}}),
-                 Grid::cover({width, ceil_div(height, 4)}, {64, 4}), {frame, range, rescale, out, height, width});
+                 Grid::cover({width, ceil_div(height, 4), frames_in(frame)}, {64, 4}),
+                 {frame, range, rescale, out, height, width});
   }
   return out;
 }
 
 Array halved(Queue& queue, const Array& frame) {
-  Array out = queue.empty(DType::kF32, {frame.shape(0) / 2, frame.shape(1) / 2});
+  Shape half = frame.shape();
+  half.end()[-2] /= 2, half.back() /= 2;
+  Array out = queue.empty(DType::kF32, half);
   if (queue.on_cpu()) {
     parallel_for(out.shape(0), rows_at_once(frame.shape(1)),
                  [&](int64_t first, int64_t end) { halve_rows(frame, out, first, end); });
   } else {
     queue.launch(queue.kernel("align/pair/pyramid", "halve", {{"T", DType::kF32}}),
-                 Grid::cover({out.shape(1), out.shape(0)}, {32, 8}), {frame, out, frame.shape(0), frame.shape(1)});
+                 Grid::cover({out.shape(-1), out.shape(-2), frames_in(frame)}, {32, 8}),
+                 {frame, out, frame.shape(-2), frame.shape(-1)});
   }
   return out;
 }
@@ -110,7 +116,7 @@ Array Correction::apply(Queue& queue, const Array& frame) const {
 
 Array despiked(Queue& queue, const Array& frame) { return cleaned(queue, frame, false); }
 
-Pyramid::Pyramid(Queue& queue, const Array& frame) {
+Pyramid::Pyramid(Queue& queue, const Array& frame) : shape_{frame.shape(-2), frame.shape(-1)} {
   // References to levels must stay valid as more are made.
   levels_.reserve(32);
   levels_.push_back(cleaned(queue, frame, true));

@@ -34,14 +34,14 @@ class Correction {
 /// survive.
 Array despiked(Queue& queue, const Array& frame);
 
-/// A frame and its halvings, on a scale of about 0 to 1.
+/// A frame and its halvings, on a scale of about 0 to 1. With kernels, it may be a batch of frames (n, y, x).
 class Pyramid {
  public:
   Pyramid(Queue& queue, const Array& frame);
 
   /// Made when first asked for, so a pyramid that threads share must have been asked for its last level.
   const Array& level(Queue& queue, int index);
-  const Shape& shape() const { return levels_.front().shape(); }
+  const Shape& shape() const { return shape_; }
   /// The last level with at least 32 pixels along each side, or 0.
   int last_level() const;
   /// The first level whose longer side is at most `pixels`, or the last level.
@@ -50,6 +50,7 @@ class Pyramid {
   static Matrix to_frame(int level);
 
  private:
+  Shape shape_;
   std::vector<Array> levels_;
 };
 

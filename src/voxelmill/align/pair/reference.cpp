@@ -2,9 +2,11 @@
 
 #include <algorithm>
 
+#include "voxelmill/align/pair/batch.hpp"
 #include "voxelmill/align/pair/information.hpp"
 #include "voxelmill/align/pair/smoothing.hpp"
 #include "voxelmill/core/fail.hpp"
+#include "voxelmill/core/parallel.hpp"
 #include "voxelmill/device/queue.hpp"
 #include "voxelmill/filter/window/gaussian.hpp"
 
@@ -363,6 +365,32 @@ Finding Reference::find(Queue& queue, const Array& moving, const std::optional<M
   if (is_weak && expectations_.other_contrast) found = by_other_contrast(queue, pyramid, found);
   found.matrix = tidied(found.model, found.matrix * to_region_);
   return found;
+}
+
+bool Reference::takes_batches(Queue& queue) const {
+  return !queue.on_cpu() && defect_.empty() && options_.refine && options_.region.empty() && model_ <= Model::kAffine &&
+         !expectations_.other_contrast && symmetry_->repeats(queue, false).empty();
+}
+
+std::vector<std::optional<Finding>> Reference::find_usual(Queue& queue, const Array& frames,
+                                                          const std::vector<Matrix>& starts) const {
+  std::vector<std::optional<Finding>> findings(starts.size());
+  if (frames[0].shape() != pyramid_->shape()) return findings;
+  const TimedStage timed(queue, "register");
+  const Model model = model_ == Model::kAuto ? Model::kShift : model_;
+  std::vector<Matrix> tidy;
+  tidy.reserve(starts.size());
+  for (const Matrix& start : starts)
+    tidy.push_back(model == Model::kShift ? reduced(model, start, refiner_->extent().centre()) : start);
+  std::vector<std::optional<Refinement>> all = refine_batch(queue, *refiner_, model, frames, tidy);
+  // The same evidence as ends the searches of by_correlation.
+  const double enough = expectations_.frame_sigma > 0 ? 1.3 * kLeastSignificance : kOverwhelmingSignificance;
+  parallel_for(std::ssize(all), 1, [&](int64_t i, int64_t) {
+    std::optional<Refinement>& refined = all[i];
+    if (!refined || refined->significance < enough || (model_ == Model::kAuto && !settle_as_shift(*refined))) return;
+    if (Finding found = judged(finding_of(*refined, "correlation+pixels")); found.ok) findings[i] = std::move(found);
+  });
+  return findings;
 }
 
 }  // namespace voxelmill

@@ -53,6 +53,12 @@ class Reference {
   Reference(Queue& queue, const Array& frame, const RegisterOptions& options, const Expectations& expectations = {});
   /// `expected` is where the motion so far would put the frame. It chooses among transforms that fit equally well.
   Finding find(Queue& queue, const Array& moving, const std::optional<Matrix>& expected = {}) const;
+  /// Whether `find_usual` can be used: on a device that runs kernels, and where only one transform can fit.
+  bool takes_batches(Queue& queue) const;
+  /// For frames (n, y, x) that have probably moved much as `starts` says. Only those that leave no doubt get a finding;
+  /// the others need `find`.
+  std::vector<std::optional<Finding>> find_usual(Queue& queue, const Array& frames,
+                                                 const std::vector<Matrix>& starts) const;
   /// Why no frame can be registered against it, or "".
   const std::string& defect() const { return defect_; }
   /// The blur under which frames are compared.

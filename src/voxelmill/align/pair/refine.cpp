@@ -4,6 +4,7 @@
 #include <cmath>
 #include <utility>
 
+#include "voxelmill/align/pair/descent.hpp"
 #include "voxelmill/align/pair/quantile.hpp"
 #include "voxelmill/core/job.hpp"
 #include "voxelmill/device/queue.hpp"
@@ -13,10 +14,6 @@
 
 namespace voxelmill {
 namespace {
-
-constexpr int kMostSteps = 25;
-/// What sampling and interpolation leave, however low the noise.
-constexpr double kInterpolationErrorPx = 0.002;
 
 /// Symmetric weights convolved with (1, 4, 1) / 6, which is the cubic B-spline at whole pixels.
 std::vector<float> with_spline_blur(const std::vector<float>& weights) {
@@ -35,16 +32,8 @@ class Comparison {
         moving_(std::move(moving)),
         model_(model),
         extent_(extent),
-        warped_(queue.empty(DType::kF32, {1, reference.pixels.shape(0), reference.pixels.shape(1)})) {
-    // Enough tiles to judge their scatter, each large enough for its own statistics.
-    const int64_t count = reference.pixels.count(),
-                  shortest = std::min(reference.pixels.shape(0), reference.pixels.shape(1));
-    layout_ = {.side = 4, .to_frame = reference.to_frame, .sigma = reference.sigma};
-    const auto tiles = [&] { return count / (layout_.side * layout_.side); };
-    while (layout_.side < shortest && tiles() > (layout_.side < 16 ? 128 : layout_.side < 32 ? 512 : 1100))
-      layout_.side *= 2;
-    layout_.across = ceil_div(reference.pixels.shape(1) - 2, layout_.side);
-  }
+        warped_(queue.empty(DType::kF32, {1, reference.pixels.shape(0), reference.pixels.shape(1)})),
+        layout_(tile_layout_of(reference)) {}
 
   void warp(const Matrix& matrix) {
     check_cancelled();
@@ -59,62 +48,36 @@ class Comparison {
   TileFit measure() const { return {model_, extent_, layout_, sums()}; }
   const TileLayout& layout() const { return layout_; }
 
-  void apply(const TileFit::Step& step) {
-    brightness.gain *= step.gain;
-    brightness.offset = brightness.offset * step.gain + step.offset;
-  }
-
-  /// Steps until the corners move by less than `tolerance_px`. Returns the last measurement, or none if a step fails.
-  std::optional<TileFit> converge(Matrix& matrix, double tolerance_px, bool is_first, bool may_weigh_noise) {
-    const double spacing = reference_.to_frame[0], reach = 2 * spacing * reference_.sigma;
-    double moved = is_first ? reach : 0;
-    for (int steps = 1;; ++steps) {
-      warp(matrix);
-      if (is_first && steps == 1) apply(measure().brightness_step());
+  /// Returns the last measurement, or none if a step fails.
+  std::optional<TileFit> converge(Matrix& matrix, bool is_first, bool is_finest) {
+    Descent descent(model_, extent_, reference_, is_first, is_finest);
+    descent.matrix = matrix, descent.brightness = brightness;
+    for (warp(matrix);;) {
       const TileFit fit = measure();
-      std::optional<TileFit::Step> step = fit.step(moved > 0.25 * reach ? 1 : 0.15);
-      if (!step) step = fit.step(1);
-      if (!step) return std::nullopt;
-      const auto change = [&] { return extent_.from_unit * motion_matrix(model_, step->motion) * extent_.to_unit; };
-      moved = extent_.corner_distance(change(), {});
-      for (double& value : step->motion) value *= std::min(1.0, reach / (moved + 1e-30));
-      matrix = tidied(model_, matrix * change());
-      apply(*step);
-      if (!extent_.is_plausible(matrix)) return std::nullopt;
-      // Shot noise shows only once the frames nearly agree. It is worth another step where noise limits the answer.
-      if (moved < 0.25 * reach && std::exchange(may_weigh_noise, false) && fit.uncertainty_px() > 0.01) {
-        brightness = fit.with_noise_model(brightness);
-        if (brightness.noise_slope > 0) continue;
-      }
-      if (moved < tolerance_px || steps >= kMostSteps ||
-          (steps > 1 && moved < 0.1 * spacing && moved < 0.15 * fit.uncertainty_px()))
-        return fit;
+      const Descent::State state = descent.advance(fit);
+      brightness = descent.brightness;
+      const bool has_moved = std::exchange(matrix, descent.matrix) != descent.matrix;
+      if (state != Descent::State::kGoing) return state == Descent::State::kDone ? std::optional(fit) : std::nullopt;
+      if (has_moved) warp(matrix);
     }
   }
 
   double significance(const Matrix& matrix, const TileFit& fit) {
-    const Point size = extent_.corners[3];
-    double power = 0, tiles = 0;
-    for (const Point share : {Point{0.11, 0.07}, Point{-0.08, 0.13}, Point{0.05, -0.17}}) {
-      warp(matrix * Matrix::translation(share.x * size.x, share.y * size.y));
-      const TileFit wrong = measure();
-      power += wrong.agreement_power() * wrong.tile_count();
-      tiles += wrong.tile_count();
+    Chance chance;
+    for (int trial = 0; trial < Chance::kTrials; ++trial) {
+      warp(Chance::wrong_transform(matrix, extent_, trial));
+      chance.add(measure());
     }
-    // Blurred noise correlates by chance at least this much, though a sparse scene may show less.
-    const double least = 2 * reference_.sigma * reference_.sigma;
-    return fit.agreement() / std::sqrt(fit.tile_count() * std::max(power / std::max(tiles, 1.0), least));
+    return chance.significance_of(fit, reference_.sigma);
   }
 
-  /// A tile moves as one piece in the fit, so detail that is round, or lies in few tiles, seems to fix a rotation or a
-  /// stretch that it leaves open. There the transform is moved on purpose, to see how much of that a step takes back.
+  /// Where the tiles cannot be believed, the transform is moved on purpose, to see how much of that a step takes back.
   double uncertainty_px(const Matrix& matrix, const TileFit& fit) {
+    if (const std::optional<double> plain = plain_uncertainty_px(model_, extent_, layout_, fit)) return *plain;
     const auto covariance = fit.covariance();
     if (!covariance) return INFINITY;
     const double claimed = corner_uncertainty(model_, extent_, *covariance), spacing = reference_.to_frame[0];
-    if (model_ == Model::kShift) return claimed;
     const double of_shift = fit.under(Model::kShift).uncertainty_px();
-    if (claimed * layout_.side * spacing < of_shift * extent_.radius) return claimed;
     const auto step_at = [&](const Parameters& motion) -> std::optional<Parameters> {
       warp(matrix * extent_.from_unit * motion_matrix(model_, motion) * extent_.to_unit);
       const auto step = measure().step(0);
@@ -177,12 +140,12 @@ BlurredLevel Refiner::blurred(Queue& queue, Pyramid& pyramid, int level, bool is
   const Array& pixels = pyramid.level(queue, level);
   // Where noise or coarseness limits precision anyway, the detail near the edge is worth more than the blur's bias.
   const int64_t margin = sigma_ > 1.5 ? 0 : level > 0 ? std::lround(sigma) : std::ssize(weights) - 1;
-  const Shape inner{pixels.shape(0) - 2 * margin, pixels.shape(1) - 2 * margin};
-  if (std::min(inner[0], inner[1]) < 8) return {};
-  const Array whole = queue.empty(DType::kF32, {1, pixels.shape(0), pixels.shape(1)});
-  blur_frames(queue, pixels.reshape(whole.shape()), whole, weights, weights);
+  const int64_t height = pixels.shape(-2), width = pixels.shape(-1);
+  if (std::min(height, width) - 2 * margin < 8) return {};
+  const Array whole = queue.empty(DType::kF32, pixels.shape());
+  blur_frames(queue, pixels.reshape({-1, height, width}), whole.reshape({-1, height, width}), weights, weights);
   const auto shift = static_cast<double>(margin);
-  return {queue.resident(whole[0].view({{margin, margin}, inner})),
+  return {queue.resident(whole.slice(-2, margin, height - margin).slice(-1, margin, width - margin)),
           Pyramid::to_frame(level) * Matrix::translation(shift, shift), std::sqrt(sigma * sigma + own + 1.0 / 3)};
 }
 
@@ -200,8 +163,7 @@ std::optional<Refinement> Refiner::refine(Queue& queue, Pyramid& moving, Model m
     Comparison comparison(queue, levels_.at(level), std::move(own), model, extent_);
     comparison.brightness = brightness;
     Matrix moved = matrix;
-    const std::optional<TileFit> fit =
-        comparison.converge(moved, std::ldexp(level == finest_ ? 0.004 : 0.05, level), is_first, level == finest_);
+    const std::optional<TileFit> fit = comparison.converge(moved, is_first, level == finest_);
     if (!fit) continue;
     is_first = false;
     brightness = {comparison.brightness.gain, comparison.brightness.offset};
@@ -231,7 +193,8 @@ std::vector<double> Refiner::contest(Queue& queue, Pyramid& moving, const Matrix
   if (!levels_.contains(finest_) || !own.pixels) return worse;
   Comparison comparison(queue, levels_.at(finest_), std::move(own), Model::kShift, extent_);
   comparison.warp(matrix);
-  comparison.apply(comparison.measure().brightness_step());
+  const TileFit::Step alike = comparison.measure().brightness_step();
+  comparison.brightness = {alike.gain, alike.offset};
   const std::vector<TileSums> held = comparison.sums();
   for (size_t i = 0; i < rivals.size(); ++i) {
     comparison.warp(rivals[i]);

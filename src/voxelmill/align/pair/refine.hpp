@@ -55,10 +55,11 @@ class Refiner {
   std::vector<double> contest(Queue& queue, Pyramid& moving, const Matrix& matrix,
                               const std::vector<Matrix>& rivals) const;
   const Extent& extent() const { return extent_; }
-
- private:
+  /// Of the reference.
+  const std::map<int, BlurredLevel>& levels() const { return levels_; }
   BlurredLevel blurred(Queue& queue, Pyramid& pyramid, int level, bool is_reference) const;
 
+ private:
   double sigma_;
   int finest_ = 0;
   Extent extent_;

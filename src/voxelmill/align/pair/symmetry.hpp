@@ -22,9 +22,9 @@ class Symmetry {
   };
   /// Of `found` and its repeats, the one that fits clearly best, or else the one nearest to `expected`.
   Choice choose(Queue& queue, Pyramid& moving, const Matrix& found, const Matrix& expected) const;
+  std::vector<Matrix> repeats(Queue& queue, bool with_turns) const;
 
  private:
-  std::vector<Matrix> repeats(Queue& queue, bool with_turns) const;
   std::vector<Matrix> find_shifts(Queue& queue) const;
   std::vector<Matrix> find_turns(Queue& queue) const;
   /// Adds a proposal from a level of the pyramid, and its inverse, if the pixels bear it out.

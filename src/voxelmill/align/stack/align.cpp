@@ -18,6 +18,40 @@ Sampling keeping_light(Sampling sampling) {
   return sampling;
 }
 
+/// Passes a long movie on, and has its frames measured together on the way.
+class MeasuredInBatches : public Stage {
+ public:
+  MeasuredInBatches(const StagePtr& input, std::shared_ptr<Tracker> tracker)
+      : Stage(input->layout(), {input}), tracker_(std::move(tracker)) {}
+
+  std::vector<Need> needs(const Box& box) const override { return {{inputs()[0].get(), box}}; }
+
+  /// A batch's waits cost as much however few frames it has, which keeps tiles long enough for a few.
+  Cost cost(const Box& box) const override {
+    const Cost upstream = Stage::cost(box);
+    const auto batch = static_cast<double>(Routine::batch_length(tracker_->series().frame_shape()));
+    return {upstream.bytes, upstream.core_seconds + 0.4 * batch * tracker_->cost_of_one().core_seconds};
+  }
+
+  void compute(Queue& queue, const Box& box, const Array& out) const override { queue.copy(fetch(queue, box), out); }
+
+  Array fetch(Queue& queue, const Box& box) const override {
+    const Array data = inputs()[0]->fetch(queue, box);
+    const Series& series = tracker_->series();
+    const int64_t count = box.size[series.axis()];
+    const bool is_at_hand =
+        series.is_plain() && is_native(data.dtype()) && data.count() == count * element_count(series.frame_shape()) &&
+        Shape(box.size.end() - 2, box.size.end()) == series.frame_shape() && series.axis() < box.ndim() - 2;
+    if (tracker_->is_prepared() && count > 0)
+      tracker_->measure_together(queue, box.start[series.axis()], count,
+                                 is_at_hand ? data.reshape({count, data.shape(-2), -1}) : Array());
+    return data;
+  }
+
+ private:
+  std::shared_ptr<Tracker> tracker_;
+};
+
 }  // namespace
 
 void AlignOptions::describe(OptionList& list) {
@@ -76,7 +110,9 @@ AlignedStack align(const StagePtr& input, const AlignOptions& options, const Exe
     const Series& own = tracker->series();
     return tracker->result(queue, own.axis() < 0 ? 0 : index[own.axis()], own.is_plain() ? frame : Array()).matrix;
   };
-  return {warp_each(input, std::move(matrices), keeping_light(options.sampling), outline.canvas_shape), measure};
+  const bool is_long = series.length() >= Routine::kShortestMovie;
+  const StagePtr frames = is_long ? std::make_shared<MeasuredInBatches>(input, tracker) : input;
+  return {warp_each(frames, std::move(matrices), keeping_light(options.sampling), outline.canvas_shape), measure};
 }
 
 std::pair<Image, Alignment> align(const Image& stack, const AlignOptions& options, const Execution& execution) {

@@ -23,6 +23,18 @@ Array Frames::at(Queue& queue, int64_t index, const Array& raw) const {
   return corrected(queue, raw ? raw : kept != kept_.end() ? kept->second : series_->frame(queue, index));
 }
 
+Array Frames::run_at(Queue& queue, int64_t first, int64_t count, const Array& raw) const {
+  Array run;
+  for (int64_t i = 0; i < count; ++i) {
+    const Array frame = at(queue, first + i, raw ? raw[i] : raw);
+    // Nothing was corrected.
+    if (raw && frame.overlaps(raw)) return raw;
+    if (!run) run = queue.empty(frame.dtype(), {count, frame.shape(0), frame.shape(1)});
+    queue.copy(frame, run[i]);
+  }
+  return run;
+}
+
 Array Frames::corrected(Queue& queue, Array image) const {
   image = given_.apply(queue, image);
   if (image.shape() != shape()) return image;

@@ -21,6 +21,8 @@ class Frames {
 
   /// Pass the raw frame if it is at hand. Safe from any thread.
   Array at(Queue& queue, int64_t index, const Array& raw = {}) const;
+  /// The same for `count` frames from `first`, as (n, y, x).
+  Array run_at(Queue& queue, int64_t first, int64_t count, const Array& raw = {}) const;
   /// Another image, such as a given reference, under the same corrections.
   Array corrected(Queue& queue, Array image) const;
   /// These frames with one more correction after the others.

@@ -61,6 +61,7 @@ void Tracker::prepare(Queue& queue, const Execution& execution) {
   survey_ = std::make_unique<Survey>(
       survey_stack(Frames(series_, queue, options_.registration, execution), options_, anchor_, image, axis_));
   if (!survey().still.doubt.empty()) warn(survey().still.doubt);
+  if (is_independent()) routine_ = Routine::of(survey().trial.frames, survey().trial.target);
 }
 
 Finding Tracker::with_doubts(Finding found) const {
@@ -85,8 +86,34 @@ const Finding& Tracker::measured(Queue& queue, int64_t index, const Array& frame
   if (slot.found) return *slot.found;
   const auto& [frames, target] = survey().trial;
   const auto known = target.sample.find(index);
-  Finding found = known != target.sample.end() ? known->second : target.find(queue, frames.at(queue, index, frame));
-  return slot.found.emplace(with_doubts(std::move(found)));
+  if (known != target.sample.end()) return slot.found.emplace(with_doubts(known->second));
+  const Array pixels = frames.at(queue, index, frame);
+  return slot.found.emplace(with_doubts(routine_
+                                            ? routine_->find(queue, index, pixels.reshape({1, pixels.shape(0), -1}))[0]
+                                            : target.find(queue, pixels)));
+}
+
+void Tracker::measure_together(Queue& queue, int64_t first, int64_t count, const Array& at_hand) {
+  if (!routine_ || all_measured_) return;
+  const Frames& frames = survey().trial.frames;
+  const int64_t batch = Routine::batch_length(frames.shape());
+  const auto is_known = [](Slot& slot) {
+    const std::lock_guard lock(slot.mutex);
+    return slot.found.has_value();
+  };
+  for (int64_t done = 0; done < count; done += batch) {
+    const int64_t length = std::min(batch, count - done);
+    if (std::all_of(slots_.begin() + first + done, slots_.begin() + first + done + length, is_known)) continue;
+    const Array pixels =
+        frames.run_at(queue, first + done, length, at_hand ? at_hand.slice(0, done, done + length) : at_hand);
+    int64_t index = first + done;
+    for (Finding& found : routine_->find(queue, index, pixels)) {
+      Slot& slot = slots_[index];
+      const std::lock_guard lock(slot.mutex);
+      if (!slot.found && !survey().trial.target.sample.contains(index)) slot.found = with_doubts(std::move(found));
+      ++index;
+    }
+  }
 }
 
 void Tracker::measure_all(const Execution& execution) {
@@ -105,11 +132,13 @@ void Tracker::measure_all(const Execution& execution) {
     for (size_t i = 0; i < found.size(); ++i) slots_[i].found = with_doubts(found[i]);
   } else if (std::any_of(slots_.begin(), slots_.end(), [](const Slot& slot) { return !slot.found; })) {
     std::atomic<int64_t> count = 0;
-    const auto measure = [&](Queue& queue, int64_t index) {
-      measured(queue, index);
-      ++count;
+    const int64_t batch = routine_ ? Routine::batch_length(series_.frame_shape()) : 1;
+    const auto measure = [&](Queue& queue, int64_t item) {
+      const int64_t first = item * batch, end = std::min(first + batch, series_.length());
+      measure_together(queue, first, end - first);
+      for (int64_t index = first; index < end; ++index, ++count) measured(queue, index);
     };
-    frames.in_parallel(series_.length(), measure, [&] { done(count); });
+    frames.in_parallel(ceil_div(series_.length(), batch), measure, [&] { done(count); });
   }
   all_measured_ = true;
 }

@@ -2,6 +2,7 @@
 
 #include <deque>
 
+#include "voxelmill/align/stack/routine.hpp"
 #include "voxelmill/align/stack/survey.hpp"
 
 namespace voxelmill {
@@ -22,6 +23,9 @@ class Tracker {
   void prepare(Queue& queue, const Execution& execution);
   /// Measures every frame that is not yet known, several at a time. Frames that are not independent need this.
   void measure_all(const Execution& execution);
+  /// Measures `count` frames from `first` in batches, if they can be. Pass them as (n, y, x) if they are at hand.
+  /// Safe from any thread.
+  void measure_together(Queue& queue, int64_t first, int64_t count, const Array& at_hand = {});
   /// A frame's result, mended from its neighbours if it is not ok. Pass the frame if it is at hand. Safe from any
   /// thread.
   Registration result(Queue& queue, int64_t index, const Array& frame = {});
@@ -45,6 +49,7 @@ class Tracker {
   char axis_;
   int64_t anchor_ = 0;  // The frame that the options name, or -1.
   std::unique_ptr<Survey> survey_;
+  std::optional<Routine> routine_;
   std::deque<Slot> slots_;
   bool all_measured_ = false;
 };
