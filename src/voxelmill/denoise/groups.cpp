@@ -33,9 +33,10 @@ GroupPlan plan_groups(const Shape& shape, const GroupPass& pass, bool is_second)
     const double level = variance * pass.shrinkage * (is_second ? 1 : pass.shrinkage);
     plan.tables.push_back(static_cast<float>(std::max(level, 1e-20)));
   }
+  std::array<double, 8> window{};
+  for (int i = 0; i < side; ++i) window[i] = kaiser_window(side, i);
   for (int i = 0; i < kBlockValues; ++i) {
-    const double in_plane = kaiser_window(side, i % side) * kaiser_window(side, i / side % side);
-    const double weight = in_plane * (cubic ? kaiser_window(side, i / 16) : 1);
+    const double weight = window[i % side] * window[i / side % side] * (cubic ? window[i / 16] : 1);
     plan.tables.push_back(static_cast<float>(std::round(kWeightScale * weight)));
   }
   return plan;
@@ -49,11 +50,16 @@ GroupSums filter_groups(Queue& queue, const Array& noisy, const Array& pilot, co
   const Shape references(plan.grid.count.begin(), plan.grid.count.end());
   const bool cubic = pass.shape == BlockShape::kCube;
   if (!queue.on_cpu()) {
-    queue.launch(
-        queue.kernel("denoise/groups", "filter_groups", {{"CUBIC", cubic}, {"WIENER", static_cast<bool>(pilot)}}),
-        Grid::of_groups({noisy.shape(0) * element_count(references)}, {kBlockValues}),
-        {noisy, pilot ? pilot : noisy, sums.removed, sums.weights, queue.upload(plan.tables), Bytes(plan.grid)});
-    return sums;
+    const Defines defines{{"CUBIC", cubic}, {"WIENER", static_cast<bool>(pilot)}};
+    const Array tables = queue.upload(plan.tables), uses = sums.weights;
+    queue.launch(queue.kernel("denoise/groups", "filter_groups", defines),
+                 Grid::of_groups({noisy.shape(0) * element_count(references)}, {kBlockValues}),
+                 {noisy, pilot ? pilot : noisy, sums.removed, uses, tables, Bytes(plan.grid)});
+    const Array weights = queue.empty(DType::kI32, noisy.shape());
+    const int64_t count = noisy.count() / noisy.shape(2) * ceil_div(noisy.shape(2), 4);
+    queue.launch(queue.kernel("denoise/groups", "sum_weights", defines), Grid::cover({count}, {256}),
+                 {uses, tables, weights, Bytes(plan.grid), count});
+    return {sums.removed, weights};
   }
   const TileGrid pieces(references, cubic ? Shape{8, 8, 16} : Shape{1, 24, 32});
   std::mutex sums_mutex;

@@ -4,6 +4,8 @@
 #include <cmath>
 #include <numeric>
 
+#include "voxelmill/core/parallel.hpp"
+
 namespace voxelmill {
 namespace {
 
@@ -49,22 +51,22 @@ std::vector<BrightnessBin> flattest_by_brightness(const std::vector<NoiseBlock>&
   for (const NoiseBlock& block : blocks) order.emplace_back(block.mean, order.size());
   std::ranges::sort(order);
   const int64_t count = std::ssize(order), wanted = std::clamp<int64_t>(count / 128, 1, 16);
-  std::vector<BrightnessBin> bins;
-  for (int64_t index = 0; index < wanted; ++index) {
+  std::vector<BrightnessBin> bins(wanted);
+  parallel_for(wanted, 1, [&](int64_t index, int64_t) {
     const auto first = order.begin() + index * count / wanted, end = order.begin() + (index + 1) * count / wanted;
     for (auto entry = first; entry != end; ++entry) {
       entry->first = mean_where(blocks[entry->second].energies, [](int i) { return ring_of(i) <= kCoarseRing; });
     }
     const int64_t taken = ceil_div(end - first, 4);
     std::sort(first, end);
-    BrightnessBin bin;
+    BrightnessBin& bin = bins[index];
     for (int64_t i = 0; i < taken; ++i) bin.add(blocks[first[i].second], 1 / static_cast<double>(taken));
     for (auto entry = first + (end - first) / 4; entry != first + (end - first) / 4 + taken; ++entry) {
       bin.busier_energy += ring_mean(blocks[entry->second].energies, 4) / static_cast<double>(taken);
     }
     bin.fine_energy = mean_where(bin.energies, is_fine_detail);
-    if (bin.fine_energy > 0) bins.push_back(bin);
-  }
+  });
+  std::erase_if(bins, [](const BrightnessBin& bin) { return !(bin.fine_energy > 0); });
   return bins;
 }
 

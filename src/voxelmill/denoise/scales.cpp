@@ -59,7 +59,7 @@ class Scale : public MultiStep {
     return support_.windows ? support_.windows->under(box) : halved(box, support_.rank);
   }
 
-  Cost own_cost(const Box& box) const override { return {20 * box.count(), 4e-7 * static_cast<double>(box.count())}; }
+  Cost own_cost(const Box& box) const override { return {24 * box.count(), 4e-7 * static_cast<double>(box.count())}; }
 
   void run_on(Queue& queue, std::span<const Tile> in, const Tile& out) const override {
     const MeasuredRange range = measured_range(noise_);

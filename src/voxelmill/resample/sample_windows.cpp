@@ -18,7 +18,6 @@ std::vector<Array> sample_windows(Queue& queue, const Stage& image, int64_t dept
   const Shape& shape = image.layout().shape;
   const int ndim = image.layout().ndim();
   std::vector<Box> boxes;
-  std::vector<Array> windows;
   for (const auto& shares : kMiddles) {
     Box box = Box::whole(shape);
     for (int axis = 0; axis < ndim; ++axis) {
@@ -28,9 +27,19 @@ std::vector<Array> sample_windows(Queue& queue, const Stage& image, int64_t dept
     }
     if (box.count() == 0 || std::ranges::count(boxes, box) > 0) continue;
     boxes.push_back(box);
-    const Array window = queue.to_host(resident_as(queue, image.fetch(queue, box), DType::kF32));
-    windows.push_back(window.reshape({-1, box.size[ndim - 2], box.size[ndim - 1]}));
   }
+  if (boxes.empty()) return {};
+  // They come to the host together, with one wait.
+  Shape all_shape = boxes[0].size;
+  all_shape.insert(all_shape.begin(), std::ssize(boxes));
+  const Array all = queue.empty(DType::kF32, all_shape);
+  for (int64_t i = 0; i < all.shape(0); ++i)
+    queue.copy(resident_as(queue, image.fetch(queue, boxes[i]), DType::kF32), all[i]);
+  const Array on_host = queue.on_cpu() ? all : queue.staging(DType::kF32, all_shape);
+  if (!queue.on_cpu()) queue.copy(all, on_host);
+  std::vector<Array> windows;
+  windows.reserve(boxes.size());
+  for (int64_t i = 0; i < all.shape(0); ++i) windows.push_back(on_host[i].reshape({-1, all.shape(-2), all.shape(-1)}));
   return windows;
 }
 
