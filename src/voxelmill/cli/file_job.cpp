@@ -4,6 +4,7 @@
 
 #include "voxelmill/cli/json_output.hpp"
 #include "voxelmill/cli/progress.hpp"
+#include "voxelmill/cli/replicas.hpp"
 #include "voxelmill/cli/signals.hpp"
 #include "voxelmill/core/host_memory.hpp"
 #include "voxelmill/core/job.hpp"
@@ -45,7 +46,7 @@ Json profile_json(const Profile& profile) {
 }  // namespace
 
 void CommonOptions::describe(OptionList& list) {
-  list.add("device", device, "auto, cpu, cuda[:n] or opencl[:n]");
+  list.add("device", device, "auto, cpu, cuda[:n] or opencl[:n]; or several, such as cuda:0,cuda:1");
   list.add("threads", threads, "CPU threads; all cores if not given").at_least(1);
   list.add("memory", memory, "Working memory, such as 512M or 2G; a quarter of the host's if not given");
   list.add("quiet", quiet, "Print only warnings and errors");
@@ -54,7 +55,9 @@ void CommonOptions::describe(OptionList& list) {
 }
 
 Execution execution_of(const CommonOptions& common) {
-  Execution execution{.device = common.device, .threads = common.threads.value_or(0), .should_stop = stop_requested};
+  Execution execution{.device = common.device.substr(0, common.device.find(',')),
+                      .threads = common.threads.value_or(0),
+                      .should_stop = stop_requested};
   if (!common.memory.empty()) {
     execution.memory_bytes = parse_bytes(common.memory);
     host_pool().set_limit(execution.memory_bytes);
@@ -84,7 +87,8 @@ void run_file_job(const std::string& input, const std::string& output, const Wri
   for (Pool* pool : {device.pinned_pool(), device.memory_pool()}) {
     if (pool != nullptr && execution.memory_bytes > 0) pool->set_limit(execution.memory_bytes);
   }
-  const Report report = write_outcome(output, outcome, context, writing, execution);
+  const Replicas replicas(common.device, outcome, context, build);
+  const Report report = write_outcome(output, outcome, context, writing, execution, replicas.all());
   bar.erase();
 
   const Layout& layout = stage->layout();

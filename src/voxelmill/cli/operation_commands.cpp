@@ -25,8 +25,11 @@ Command image_command(const CatalogEntry& entry) {
   const auto run = [=, name = entry.name](const Words& words, const CommonOptions& common) {
     operation->options().check();
     writing->values.history = name + " " + operation->settings();
-    run_file_job(words[0], words[1], writing->values, common,
-                 [&](Context& context) { return operation->build(open(words[0], reading->values), context); });
+    StagePtr input;
+    run_file_job(words[0], words[1], writing->values, common, [&](Context& context) {
+      if (!input) input = open(words[0], reading->values);
+      return operation->build(input, context);
+    });
   };
   return {entry.name,
           entry.group,

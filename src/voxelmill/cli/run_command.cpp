@@ -85,9 +85,11 @@ void run_task(const Pipeline& pipeline, const Task& task, const Fingerprint& fin
   WriteOptions writing = pipeline.write_options();
   writing.fingerprint = fingerprint.text();
   writing.overwrite = writing.overwrite || work != Work::kMake;
+  StagePtr input;
   run_file_job(task.input, task.output, writing, common, [&](Context& context) {
     context.overwrite = pipeline.writing.overwrite || work == Work::kRedo;
-    return pipeline.build(nullptr, context);
+    if (!input) input = open(task.input, pipeline.reading);
+    return pipeline.build(input, context);
   });
 }
 

@@ -157,7 +157,7 @@ Outcome denoise(StagePtr input, const DenoiseOptions& options, const Execution& 
   Metadata metadata = layout;
   if (metadata.invalid_value) metadata.invalid_value = NAN;
   if (metadata.scan && options.removed) metadata.scan.reset();
-  return {relabel(result, metadata), [models, axes] { return noise_report(*models, axes); }};
+  return {relabel(result, metadata), [models, axes] { return noise_report(*models, axes); }, true};
 }
 
 Image denoise(const Image& image, const DenoiseOptions& options, const Execution& execution) {

@@ -1,7 +1,7 @@
 #include "voxelmill/jobs/file_job.hpp"
 
 #include "voxelmill/core/job.hpp"
-#include "voxelmill/stream/evaluate.hpp"
+#include "voxelmill/core/text.hpp"
 
 namespace voxelmill {
 namespace {
@@ -26,13 +26,18 @@ class HeldBack : public Sink {
 }  // namespace
 
 Report write_outcome(const std::string& path, const Outcome& outcome, Context& context, const WriteOptions& options,
-                     const Execution& execution) {
+                     const Execution& execution, const std::vector<Replica>& replicas) {
   const Job job(execution);
   context.check_output(path, outcome);
   const std::unique_ptr<Sink> sink = create(path, outcome.stage->layout(), options);
   HeldBack tiles(*sink);
-  pump(outcome.stage, tiles, execution);
-  return context.conclude(outcome, [&] { sink->commit(); });
+  const std::vector<std::string> devices = pump_spread(outcome.stage, replicas, tiles, execution);
+  Report report = context.conclude(outcome, [&] { sink->commit(); });
+  if (devices.size() > 1) {
+    report.set("devices", join(devices, ","));
+    report.notes.push_back("the tiles were shared among " + join(devices, ", "));
+  }
+  return report;
 }
 
 }  // namespace voxelmill

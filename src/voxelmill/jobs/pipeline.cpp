@@ -139,16 +139,19 @@ Outcome Pipeline::build(StagePtr input, Context& context, const Observer& observ
   StagePtr stage = input ? std::move(input) : open(context.input_path, reading);
   if (observer) observer("input", stage->layout());
   std::vector<std::function<Report()>> reports;
+  bool splits = true;
   for (const Link& link : links_) {
     try {
       if (link.function) {
         stage = link.function(stage);
+        splits = false;
       } else {
         const std::shared_ptr<Operation> operation = context.operations.emplace_back(find_operation(link.name).make());
         for (const auto& [name, value] : link.settings)
           operation->set(name, resolved(link, operation->options().find(name), value, context.input_path));
         const Outcome outcome = operation->build(stage, context);
         stage = outcome.stage;
+        splits = splits && outcome.splits();
         if (outcome.report) reports.push_back(outcome.report);
       }
     } catch (const Error& error) {
@@ -162,7 +165,7 @@ Outcome Pipeline::build(StagePtr input, Context& context, const Observer& observ
     for (const auto& report : reports) all.merge(report());
     return all;
   };
-  return {stage, merged};
+  return {stage, merged, splits};
 }
 
 Image Pipeline::apply(const Image& image, const Execution& execution) const {

@@ -183,7 +183,7 @@ Outcome deconvolve_and_report(StagePtr input, const DeconvolveOptions& options, 
     report.notes.push_back(
         fmt::format("A background of {:.4g} was left out of the iterations", fmt::join(backgrounds, ", ")));
   }
-  return {relabel(result, metadata), [report] { return report; }};
+  return {relabel(result, metadata), [report] { return report; }, true};
 }
 
 StagePtr deconvolve(StagePtr input, const DeconvolveOptions& options, const Execution& execution) {

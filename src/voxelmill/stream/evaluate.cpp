@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <condition_variable>
+#include <deque>
 #include <shared_mutex>
 
 #include "voxelmill/core/fail.hpp"
@@ -11,12 +12,19 @@
 #include "voxelmill/device/queue.hpp"
 #include "voxelmill/device/registry.hpp"
 #include "voxelmill/stream/region.hpp"
-#include "voxelmill/stream/tiling.hpp"
+#include "voxelmill/stream/spread.hpp"
+#include "voxelmill/stream/tile_plan.hpp"
 
 namespace voxelmill {
 namespace {
 
-using Visit = std::function<void(Queue& queue, const Box& box, int64_t index)>;
+/// A prepared stage, and the queue of its device.
+struct Worker {
+  const Stage& stage;
+  Queue& queue;
+};
+
+using Visit = std::function<void(size_t worker, Queue& lane, const Box& box, int64_t index)>;
 
 /// `streams` says whether tiles are moved as well as computed, so that having several in flight pays.
 TilingRules rules_for(const Queue& queue, const Execution& execution, bool streams) {
@@ -52,11 +60,15 @@ TilingRules pump_rules(const Queue& queue, const Sink* sink, const Execution& ex
   return rules;
 }
 
-void visit_tiles(const Stage& stage, Queue& queue, const TilingRules& rules, const Execution& execution,
-                 const Visit& visit, const std::function<void()>& on_failure = {}) {
+/// Gives how many of the workers took part.
+size_t visit_tiles(const std::vector<Worker>& workers, const TilingRules& rules, const Execution& execution,
+                   const Visit& visit, const std::function<void()>& on_failure = {}) {
+  const Stage& stage = workers[0].stage;
+  Queue& queue = workers[0].queue;
   const Layout& layout = stage.layout();
-  if (layout.bytes() == 0) return;
-  const Tiling tiling = plan_tiling(stage, rules);
+  if (layout.bytes() == 0) return 1;
+  TilePlan plan(stage, queue, rules, execution);
+  const Tiling& tiling = plan.tiling();
   const TileGrid tiles(layout.shape, tiling.tile);
   std::atomic<int64_t> done = 0;
   const auto report = [&] {
@@ -66,15 +78,17 @@ void visit_tiles(const Stage& stage, Queue& queue, const TilingRules& rules, con
     for (int64_t index = 0; index < tiles.count(); ++index) {
       check_cancelled();
       report();
-      visit(queue, tiles[index], index);
+      visit(0, queue, tiles[index], index);
       done += tiles[index].count();
     }
-    return report();
+    report();
+    return 1;
   }
 
-  queue.synchronize();
+  const size_t used = plan.keeps_steps() ? 1 : std::min<size_t>(workers.size(), tiling.lanes);
+  for (const Worker& worker : workers) worker.queue.synchronize();
   std::vector<std::shared_ptr<Queue>> lanes(tiling.lanes);
-  for (auto& lane : lanes) lane = queue.device().lease_queue();
+  for (size_t lane = 0; lane < lanes.size(); ++lane) lanes[lane] = workers[lane % used].queue.device().lease_queue();
   // Leases come back in reverse, so that the same lane meets the same pooled memory in the next call.
   const std::shared_ptr<void> drain(nullptr, [&](void*) {
     for (; !lanes.empty(); lanes.pop_back()) {
@@ -85,12 +99,14 @@ void visit_tiles(const Stage& stage, Queue& queue, const TilingRules& rules, con
     }
   });
   const auto work = [&](int lane, int64_t index) {
-    visit(*lanes[lane], tiles[index], index);
+    plan.share_work_for(*lanes[lane], index);
+    visit(lane % used, *lanes[lane], tiles[index], index);
     lanes[lane]->synchronize();
     done += tiles[index].count();
   };
   run_lanes(tiling.lanes, tiles.count(), work, report, on_failure);
   report();
+  return used;
 }
 
 /// Another program may take a GPU's memory at any time. A tile that then fails is done again alone, and in parts.
@@ -240,8 +256,8 @@ Image evaluate(const StagePtr& stage, const Execution& execution) {
 
   const bool streams = stage->reads_storage() || !queue.holds(result) || (!queue.on_cpu() && home != &queue.device());
   TileRetries retries(stage);
-  visit_tiles(*stage, queue, rules_for(queue, execution, streams), execution,
-              [&](Queue& lane, const Box& box, int64_t) {
+  visit_tiles({{*stage, queue}}, rules_for(queue, execution, streams), execution,
+              [&](size_t, Queue& lane, const Box& box, int64_t) {
                 retries.run(lane, box, [&](const Box& part) { compute_into(*stage, lane, part, result.view(part)); });
               });
   if (in_place) queue.copy(result, execution.out);
@@ -250,23 +266,38 @@ Image evaluate(const StagePtr& stage, const Execution& execution) {
   return {in_place ? execution.out : result, held_in_memory(layout)};
 }
 
-void pump(const StagePtr& stage, Sink& sink, const Execution& execution) {
+std::vector<std::string> pump_spread(const StagePtr& stage, const std::vector<Replica>& replicas, Sink& sink,
+                                     const Execution& execution) {
   const Job job(execution);
-  Queue& queue = prepared_queue(*stage, execution);
-  const TilingRules rules = pump_rules(queue, &sink, execution);
+  std::vector<Worker> workers{{*stage, prepared_queue(*stage, execution)}};
+  std::deque<TileRetries> retries;
+  retries.emplace_back(stage);
+  for (const Replica& replica : replicas) {
+    Execution own = execution;
+    own.device = replica.device;
+    workers.push_back({*replica.stage, prepared_queue(*replica.stage, own)});
+    retries.emplace_back(replica.stage);
+  }
+  TilingRules rules = pump_rules(workers[0].queue, &sink, execution);
+  if (rules.most_lanes > 1) rules.most_lanes = std::max(rules.most_lanes, 3 * static_cast<int>(workers.size()));
   Turnstile turnstile;
-  TileRetries retries(stage);
-  const auto write_tile = [&](Queue& lane, const Box& box, int64_t index) {
-    const Array tile = lane.on_cpu() ? stage->fetch(lane, box) : lane.staging(stage->layout().dtype, box.size);
+  const auto write_tile = [&](size_t worker, Queue& lane, const Box& box, int64_t index) {
+    const Stage& own = workers[worker].stage;
+    const Array tile = lane.on_cpu() ? own.fetch(lane, box) : lane.staging(own.layout().dtype, box.size);
     if (!lane.on_cpu())
-      retries.run(lane, box, [&](const Box& part) { compute_into(*stage, lane, part, tile.view(part.within(box))); });
+      retries[worker].run(lane, box,
+                          [&](const Box& part) { compute_into(own, lane, part, tile.view(part.within(box))); });
     const TimedStage timed(lane, "write");
     sink.write_in_turn(box, tile, [&](const std::function<void()>& body) { turnstile.pass(index, body); });
   };
-  visit_tiles(*stage, queue, rules, execution, write_tile, [&] { turnstile.break_open(); });
+  std::vector<std::string> used(visit_tiles(workers, rules, execution, write_tile, [&] { turnstile.break_open(); }));
   check_cancelled();
   sink.commit();
+  for (size_t worker = 0; worker < used.size(); ++worker) used[worker] = workers[worker].queue.device().info().id;
+  return used;
 }
+
+void pump(const StagePtr& stage, Sink& sink, const Execution& execution) { pump_spread(stage, {}, sink, execution); }
 
 PumpPlan plan_pump(const Stage& stage, const Sink* sink, const Execution& execution) {
   const Job job(execution);
@@ -284,7 +315,8 @@ void for_each_tile(const StagePtr& stage, const Shape& granule, const Execution&
   // There is no result to make room for, so a nearly full device must do.
   rules.preferred_bytes = std::min<int64_t>(rules.preferred_bytes, 256 << 20);
   rules.granule = granule;
-  visit_tiles(*stage, queue, rules, execution, [&](Queue& lane, const Box& box, int64_t) { visit(lane, box); });
+  visit_tiles({{*stage, queue}}, rules, execution,
+              [&](size_t, Queue& lane, const Box& box, int64_t) { visit(lane, box); });
 }
 
 }  // namespace voxelmill

@@ -10,6 +10,11 @@ struct Outcome {
   StagePtr stage;
   /// Call it once the stage has been computed. Null if there is nothing to tell.
   std::function<Report()> report;
+  /// Whether the report is whole before any tile is computed.
+  bool is_report_final = false;
+
+  /// Whether several outcomes that were built alike can each compute some of the tiles.
+  bool splits() const { return !report || is_report_final; }
 };
 
 }  // namespace voxelmill

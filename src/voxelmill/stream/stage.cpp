@@ -5,6 +5,7 @@
 #include "voxelmill/core/fail.hpp"
 #include "voxelmill/core/parallel.hpp"
 #include "voxelmill/device/queue.hpp"
+#include "voxelmill/stream/kept_chunks.hpp"
 
 namespace voxelmill {
 namespace {
@@ -109,11 +110,15 @@ Cost Source::cost(const Box& box) const {
   const int64_t chunks = box.cells(piece).count(), chunk_bytes = element_count(piece) * size_of(layout().dtype);
   // Each thread holds a chunk as stored, and as decoded.
   cost.bytes += 2 * chunk_bytes * std::min<int64_t>(chunks, thread_count());
-  cost.core_seconds += static_cast<double>(chunks) * (1e-5 + 1e-9 * static_cast<double>(chunk_bytes));
+  const int64_t decoded_bytes = kept() ? box.count() * size_of(layout().dtype) : chunks * chunk_bytes;
+  cost.core_seconds += (kept() ? 0 : 1e-5 * static_cast<double>(chunks)) + 1e-9 * static_cast<double>(decoded_bytes);
   return cost;
 }
 
-void Source::compute(Queue& queue, const Box& box, const Array& out) const { compute_afresh(queue, box, out); }
+void Source::compute(Queue& queue, const Box& box, const Array& out) const {
+  const std::shared_ptr<KeptChunks> chunks = kept();
+  chunks ? chunks->read(queue, box, out) : compute_afresh(queue, box, out);
+}
 
 void Source::compute_afresh(Queue& queue, const Box& box, const Array& out) const {
   const Array staged = queue.on_cpu() ? out : queue.staging(layout().dtype, box.size);

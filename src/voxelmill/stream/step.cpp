@@ -4,6 +4,7 @@
 
 #include "voxelmill/core/job.hpp"
 #include "voxelmill/device/queue.hpp"
+#include "voxelmill/stream/kept_chunks.hpp"
 
 namespace voxelmill {
 namespace {
@@ -31,6 +32,7 @@ std::vector<Need> MultiStep::needs(const Box& box) const {
 }
 
 Cost MultiStep::cost(const Box& box) const {
+  if (const std::shared_ptr<KeptChunks> chunks = kept()) return chunks->cost(box);
   const Box wide = widen(box);
   const Cost upstream = Stage::cost(box), own = own_cost(wide);
   const int64_t elements = wide.count() + (wide == box ? 0 : box.count());
@@ -56,7 +58,10 @@ void MultiStep::compute_widened(Queue& queue, const Tile& out) const {
   run_on(queue, in, out);
 }
 
-void MultiStep::compute(Queue& queue, const Box& box, const Array& out) const { compute_afresh(queue, box, out); }
+void MultiStep::compute(Queue& queue, const Box& box, const Array& out) const {
+  const std::shared_ptr<KeptChunks> chunks = kept();
+  chunks ? chunks->read(queue, box, out) : compute_afresh(queue, box, out);
+}
 
 void MultiStep::compute_afresh(Queue& queue, const Box& box, const Array& out) const {
   const Box wide = widen(box);
@@ -67,7 +72,7 @@ void MultiStep::compute_afresh(Queue& queue, const Box& box, const Array& out) c
 }
 
 Array MultiStep::fetch(Queue& queue, const Box& box) const {
-  if (box.count() == 0) return queue.empty(layout().dtype, box.size);
+  if (box.count() == 0 || kept()) return Stage::fetch(queue, box);
   const Box wide = widen(box);
   const Tile all{wide, queue.empty(layout().dtype, wide.size)};
   compute_widened(queue, all);

@@ -10,6 +10,7 @@
 #include "voxelmill/jobs/recon/support.hpp"
 #include "voxelmill/stream/evaluate.hpp"
 #include "voxelmill/stream/references.hpp"
+#include "voxelmill/stream/tile_plan.hpp"
 #include "voxelmill/tomo/correct/references.hpp"
 #include "voxelmill/tomo/geometry/angles.hpp"
 #include "voxelmill/tomo/geometry/center.hpp"
@@ -31,6 +32,12 @@ StagePtr with_finite_angles(const StagePtr& views, Shape& leave_out) {
     if (!unplaced.empty()) warn("views without an angle are left out: " + tomo::runs_text(unplaced));
     leave_out.insert(leave_out.end(), unplaced.begin(), unplaced.end());
   });
+}
+
+bool has_tall_chunks(const Stage& source) {
+  const Layout& layout = source.layout();
+  const size_t rows = layout.axes.find('Y');
+  return rows != std::string::npos && 8 * source.chunk()[rows] > layout.shape[rows];
 }
 
 /// Of the views that are kept, and binned.
@@ -83,6 +90,8 @@ Outcome recon(StagePtr scan, const ReconOptions& options, const Execution& execu
   const Job job(execution);
   check_options(options);
   tomo::check_scan(scan->layout(), "recon");
+  // Screening, the search for the axis and each slab all read a few rows of every view.
+  const KeptList decoded = keep_decoded(*scan, execution, has_tall_chunks);
   const ScanGeometry given = options.geometry.completed();
   ScanCorrection correction = options.correction;
   StagePtr views = tomo::views_of(std::move(scan));
@@ -125,13 +134,14 @@ Outcome recon(StagePtr scan, const ReconOptions& options, const Execution& execu
       }};
   const Outcome valued =
       options.values.apply(is_sweep ? solved.stage : chosen_slices(solved.stage, options.slices), source, execution);
-  const auto conclude = [report, solved, valued] {
+  const auto conclude = [report, solved, valued, decoded] {
     Report whole = report;
     if (solved.report) whole.merge(solved.report());
     whole.merge(valued.report());
     return whole;
   };
-  return {valued.stage, conclude};
+  // Integer types count the values that they clip.
+  return {valued.stage, conclude, solved.splits() && !is_integer(valued.stage->layout().dtype)};
 }
 
 std::pair<Image, Report> recon(const Image& scan, const ReconOptions& options, const Execution& execution) {

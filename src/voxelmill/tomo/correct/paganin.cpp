@@ -44,6 +44,12 @@ class Paganin : public Step {
         padded_height_(good_fft_size(band_ + 2 * margin_)),
         padded_width_(good_fft_size(width_ + 2 * margin_of(x_term, width_))) {}
 
+  Shape chunk() const override {
+    Shape band(y_axis_, 1);
+    band.insert(band.end(), {band_, width_});
+    return band;
+  }
+
  private:
   void set_up(Queue& queue, const Execution&) override {
     std::vector<float> gains;
