@@ -1,13 +1,11 @@
 // An alignment whose frames Python supplies on demand, so that each worker can measure the frames that it holds.
 #include "lazy.hpp"
 #include "voxelmill/align/stack/canvas.hpp"
-#include "voxelmill/align/stack/tracker.hpp"
+#include "voxelmill/align/stack/motion.hpp"
 #include "voxelmill/core/copy.hpp"
 #include "voxelmill/core/error.hpp"
-#include "voxelmill/features/frame.hpp"
 #include "voxelmill/io/stored.hpp"
 #include "voxelmill/jobs/align/transforms.hpp"
-#include "voxelmill/stream/evaluate.hpp"
 
 namespace voxelmill::python {
 namespace {
@@ -23,34 +21,22 @@ class Measurer {
       const nb::gil_scoped_acquire gil;
       copy_on_host(nb::cast<Image>(supply_(box.start, box.size)).data, into);
     };
-    tracker_.emplace(stage_of(Stored{{like.data.dtype(), shape, like}, read}), options_);
-    if (!tracker_->is_independent()) {
+    motion_.emplace(stage_of(Stored{{like.data.dtype(), shape, like}, read}), options_);
+    if (!motion_->tracker().is_independent()) {
       throw Error(ErrorCode::kArgument,
                   "reference is '" + options_.reference +
                       "', which ties the frames together; many workers need auto, first, an index or an image");
     }
-    const Series& series = tracker_->series();
-    outline_ = {
-        .axis = tracker_->axis(),
-        .frame_shape = series.frame_shape(),
-        .canvas_shape = reference ? single_frame(*reference, "reference")->layout().shape : series.frame_shape()};
   }
 
-  int axis() const { return tracker_->series().axis(); }
+  int axis() { return motion_->tracker().series().axis(); }
   /// After the first measurement: false if the frames turned out to need each other.
-  bool is_independent() const { return tracker_->is_independent(); }
+  bool is_independent() { return motion_->tracker().is_independent(); }
 
   /// The frames of [from, to) as JSON. The first call prepares the reference.
   std::string measure(int64_t from, int64_t to, const Call& call) {
-    Alignment part = outline_;
-    call.run([&](const Execution& execution) {
-      if (!tracker_->is_prepared()) {
-        Queue& queue = queue_for_frames(tracker_->series().stage(), kRegisterSecondsPerPixel, execution);
-        tracker_->prepare(queue, nested(execution, queue));
-      }
-      if (from < to && !tracker_->is_independent()) tracker_->measure_all(execution);
-      for (int64_t index = from; index < to; ++index) part.frames.push_back(tracker_->result(tracker_->queue(), index));
-    });
+    Alignment part = motion_->outline();
+    call.run([&](const Execution& execution) { part.frames = motion_->measure(from, to, execution); });
     return to_json(part);
   }
 
@@ -63,8 +49,7 @@ class Measurer {
  private:
   nb::callable supply_;
   AlignOptions options_;
-  std::optional<Tracker> tracker_;
-  Alignment outline_;
+  std::optional<StackMotion> motion_;
 };
 
 const Bindings kClusterAlignBindings([](nb::module_& module) {

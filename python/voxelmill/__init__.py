@@ -25,6 +25,7 @@ from ._features import KEYPOINT as KEYPOINT
 from ._features import Keypoints as Keypoints
 from ._features import match as match
 from ._features import write_matches as write_matches
+from ._fields import Field as Field
 from ._files import read as read
 from ._files import read_angles as read_angles
 from ._files import write as write

@@ -110,9 +110,10 @@ def make_call(
 
 
 def report_from(report: _native.Report, borrowed: Borrowed | None = None) -> dict[str, Any]:
-    """Its arrays go to the library that `borrowed` is from."""
+    """Its arrays go to the library that `borrowed` is from, but for the fields of transforms, which are NumPy's."""
     wrap = np.asarray if borrowed is None else borrowed.wrap
-    return {**json.loads(report.json), **{name: wrap(array) for name, array in report.arrays.items()}}
+    arrays = {name: np.asarray(array) if name == "fields" else wrap(array) for name, array in report.arrays.items()}
+    return {**json.loads(report.json), **arrays}
 
 
 def from_native(

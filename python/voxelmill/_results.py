@@ -21,11 +21,11 @@ class Statistics(NamedTuple):
 
 
 def of_align(image: Any, report: dict[str, Any]) -> tuple[Any, Alignment]:
-    return image, alignment_from(report["alignment"])
+    return image, alignment_from(report["alignment"], report.get("fields"))
 
 
 def of_register(_: None, report: dict[str, Any]) -> Registration:
-    return alignment_from(report["alignment"])[0]
+    return alignment_from(report["alignment"], report.get("fields"))[0]
 
 
 def of_stitch(image: Any, report: dict[str, Any]) -> tuple[Any, Mosaic]:

@@ -18,6 +18,7 @@
 #include "voxelmill/filter/window/gaussian.hpp"
 #include "voxelmill/filter/window/median.hpp"
 #include "voxelmill/io/text/angles.hpp"
+#include "voxelmill/jobs/align/itk_field.hpp"
 #include "voxelmill/jobs/align/transforms.hpp"
 #include "voxelmill/jobs/pipeline.hpp"
 #include "voxelmill/jobs/recon/recon.hpp"

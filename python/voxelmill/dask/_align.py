@@ -1,5 +1,7 @@
 """Aligning a Dask array: workers measure the frames of their chunks, and the warp stays lazy."""
 
+import contextlib
+import functools
 import inspect
 import json
 import os
@@ -63,41 +65,51 @@ _measurers: dict[str, _native.Measurer] = {}
 _at_hand: list[Piece] = []
 
 
-def _supply_at_hand(start: list[int], size: list[int]) -> Any:
-    for origin, data in _at_hand:
+def _part_of(pieces: list[Piece], start: list[int], size: list[int]) -> Any:
+    for origin, data in pieces:
         within = np.subtract(start, origin)
         if (within >= 0).all() and (within + size <= data.shape).all():
             return data[_slices(within.tolist(), size)]
     raise NotAtHandError
 
 
+def _measure_frame(measurer: _native.Measurer, index: int, call: _native.Call) -> Any:
+    try:
+        return json.loads(measurer.measure(index, index + 1, call))["frames"][0]
+    except NotAtHandError:
+        return None
+
+
 def _measure_chunk(task: Task, data: Any, axis: int, first: int) -> list[Any]:
     """Each frame's registration, or None for one that must be mended from a neighbour in another chunk."""
     call = make_call(device_here(task.running[0]), *task.running[1:])
-    frames = []
+    frames: list[Any]
     with _lock:
         if task.name not in _measurers:
             _measurers.clear()
-            _measurers[task.name] = task.measurer(_supply_at_hand)
+            _measurers[task.name] = task.measurer(functools.partial(_part_of, _at_hand))
         _at_hand[:] = [([first * (other == axis) for other in range(data.ndim)], data), *task.context]
-        for index in range(first, first + data.shape[axis]):
-            try:
-                frames += json.loads(_measurers[task.name].measure(index, index + 1, call))["frames"]
-            except NotAtHandError:
-                frames.append(None)
+        measurer, end = _measurers[task.name], first + data.shape[axis]
+        try:
+            frames = json.loads(measurer.measure(first, end, call))["frames"]
+        except NotAtHandError:
+            frames = [_measure_frame(measurer, index, call) for index in range(first, end)]
         _at_hand.clear()
     return frames
 
 
 def _measure(task: Task, array: Any) -> str:
     def fetch(start: list[int], size: list[int]) -> Any:
-        for origin, data in fetched:
-            if origin == start and data.shape == tuple(size):
-                return data
-        data = np.asarray(array[_slices(start, size)].compute())
-        if not task.context:
-            fetched.append((start, data))
-        return data
+        with contextlib.suppress(NotAtHandError):
+            return _part_of(fetched, start, size)
+        # A frame is fetched with all its planes and channels, since a worker may read it in other tiles.
+        origin = [low if other == own.axis else 0 for other, low in enumerate(start)]
+        extent = [size[other] if other == own.axis else length for other, length in enumerate(array.shape)]
+        piece = origin, np.asarray(array[_slices(origin, extent)].compute())
+        if task.context:
+            del fetched[len(task.context) :]
+        fetched.append(piece)
+        return _part_of([piece], start, size)
 
     # Preparing here first shows which frames that takes.
     fetched: list[Piece] = []
@@ -106,7 +118,7 @@ def _measure(task: Task, array: Any) -> str:
     if axis < 0:
         return own.with_canvas(own.measure(0, 1, call))
     document = json.loads(own.measure(0, 0, call))
-    task.context = fetched
+    task.context = list(fetched)
     if not own.is_independent:
         return own.with_canvas(own.measure(0, array.shape[axis], call))
     chunked = array.rechunk({other: -1 for other in range(array.ndim) if other != axis})

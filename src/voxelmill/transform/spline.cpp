@@ -5,6 +5,7 @@
 
 #include "voxelmill/device/queue.hpp"
 #include "voxelmill/filter/window/gaussian.hpp"
+#include "voxelmill/resample/rearrange.hpp"
 
 namespace voxelmill {
 
@@ -31,6 +32,14 @@ Array spline_coefficients(Queue& queue, const Array& frames) {
   Array coefficients = queue.empty(DType::kF32, padded.shape());
   blur_frames(queue, padded, coefficients, spline_prefilter(), spline_prefilter());
   return coefficients;
+}
+
+Array volume_spline_coefficients(Queue& queue, const Array& volumes) {
+  const Shape margin(3, kSplineMargin);
+  const StagePtr padded = pad(stage_of(Image(volumes, "IZYX")), {margin, margin, PadMode::kEdge});
+  const StagePtr filtered = separable_filter(padded, "spline", {3, spline_prefilter()}, DType::kF32);
+  filtered->prepare(queue, {});
+  return filtered->fetch(queue, Box::whole(filtered->layout().shape));
 }
 
 }  // namespace voxelmill

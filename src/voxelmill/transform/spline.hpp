@@ -15,5 +15,7 @@ constexpr int kSplineMargin = 2;
 std::vector<float> spline_prefilter();
 /// The coefficients of frames (n, y, x) that repeat their edge, as float32 of shape (n, y + 4, x + 4).
 Array spline_coefficients(Queue& queue, const Array& frames);
+/// The same for volumes (n, z, y, x), with the margin along z too.
+Array volume_spline_coefficients(Queue& queue, const Array& volumes);
 
 }  // namespace voxelmill

@@ -8,7 +8,8 @@ namespace voxelmill {
 int parameter_count(Model model) { return std::array{3, 2, 3, 4, 6, 8}[static_cast<size_t>(model)]; }
 
 std::string_view name_of(Model model) {
-  return std::array{"auto", "shift", "rigid", "similarity", "affine", "homography"}[static_cast<size_t>(model)];
+  return std::array{
+      "auto", "shift", "rigid", "similarity", "affine", "homography", "elastic"}[static_cast<size_t>(model)];
 }
 
 // Each model's parameters begin with those of the one before: shift, rotation, scale, two shears, perspective.

@@ -9,7 +9,8 @@
 namespace voxelmill {
 
 /// kAuto is a shift, or a rigid motion where the data shows rotation. It counts as kRigid where one model is needed.
-enum class Model { kAuto, kShift, kRigid, kSimilarity, kAffine, kHomography };
+/// kElastic is a field on top of kAuto, and no matrix: the functions here do not take it.
+enum class Model { kAuto, kShift, kRigid, kSimilarity, kAffine, kHomography, kElastic };
 
 constexpr int kMostParameters = 8;
 using Parameters = std::array<double, kMostParameters>;

@@ -36,18 +36,8 @@ int64_t rows_at_once(int64_t width) { return std::max<int64_t>(16, (1 << 15) / w
 int64_t frames_in(const Array& frames) { return frames.ndim() == 3 ? frames.shape(0) : 1; }
 
 Array cleaned(Queue& queue, const Array& frame, bool rescale) {
-  const int64_t height = frame.shape(-2), width = frame.shape(-1);
-  const Array range = robust_range(queue, frame);
   Array out = queue.empty(DType::kF32, frame.shape());
-  if (queue.on_cpu()) {
-    parallel_for(height, rows_at_once(width), [&](int64_t first, int64_t end) {
-      despike_rows(frame, range.data<float>(), rescale, out, first, end);
-    });
-  } else {
-    queue.launch(queue.kernel("align/pair/pyramid", "despike", {{"T", frame.dtype()}}),
-                 Grid::cover({width, ceil_div(height, 4), frames_in(frame)}, {64, 4}),
-                 {frame, range, rescale, out, height, width});
-  }
+  despike_into(queue, frame, robust_range(queue, frame), rescale, out);
   return out;
 }
 
@@ -112,6 +102,19 @@ Array Correction::apply(Queue& queue, const Array& frame) const {
     for (int64_t p = first; p < end; ++p) values[p] = (values[p] - offset[p]) * gain[p];
   });
   return out;
+}
+
+void despike_into(Queue& queue, const Array& frame, const Array& range, bool rescales, const Array& out) {
+  const int64_t height = frame.shape(-2), width = frame.shape(-1);
+  if (queue.on_cpu()) {
+    parallel_for(height, rows_at_once(width), [&](int64_t first, int64_t end) {
+      despike_rows(frame, range.data<float>(), rescales, out, first, end);
+    });
+  } else {
+    queue.launch(queue.kernel("align/pair/pyramid", "despike", {{"T", frame.dtype()}}),
+                 Grid::cover({width, ceil_div(height, 4), frames_in(frame)}, {64, 4}),
+                 {frame, range, rescales, out, height, width});
+  }
 }
 
 Array despiked(Queue& queue, const Array& frame) { return cleaned(queue, frame, false); }

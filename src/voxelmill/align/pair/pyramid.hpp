@@ -21,6 +21,8 @@ class Correction {
   /// Undoes a float32 pattern on the queue's device, by dividing or by subtracting.
   Correction(Queue& queue, const Array& pattern, bool is_gain);
 
+  /// False if it changes nothing.
+  explicit operator bool() const { return static_cast<bool>(gain_); }
   /// A frame of a native type, corrected; or the frame itself if there is nothing to do.
   Array apply(Queue& queue, const Array& frame) const;
 
@@ -33,6 +35,8 @@ class Correction {
 /// a lone NaN or infinity. "Far" is four times their spread plus a quarter of the frame's range, so sharp spots
 /// survive.
 Array despiked(Queue& queue, const Array& frame);
+/// The same with a range that is given, as two floats on the device. If it `rescales`, that range becomes 0 to 1.
+void despike_into(Queue& queue, const Array& frame, const Array& range, bool rescales, const Array& out);
 
 /// A frame and its halvings, on a scale of about 0 to 1. With kernels, it may be a batch of frames (n, y, x).
 class Pyramid {

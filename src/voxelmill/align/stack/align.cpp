@@ -1,13 +1,9 @@
 #include "voxelmill/align/stack/align.hpp"
 
-#include "voxelmill/align/stack/canvas.hpp"
-#include "voxelmill/align/stack/tracker.hpp"
-#include "voxelmill/core/fail.hpp"
+#include "voxelmill/align/stack/motion.hpp"
 #include "voxelmill/core/job.hpp"
 #include "voxelmill/core/options.hpp"
 #include "voxelmill/device/queue.hpp"
-#include "voxelmill/features/frame.hpp"
-#include "voxelmill/stream/axes.hpp"
 #include "voxelmill/stream/evaluate.hpp"
 
 namespace voxelmill {
@@ -69,31 +65,15 @@ void AlignOptions::describe(OptionList& list) {
            "Keep the reference's area, crop to what all frames cover, or expand to hold them all");
   sampling.describe(list);
   list.add("strict", strict, "Fail if any frame cannot be aligned");
+  list.add("depth", depth, "Also remove the drift along Z of frames that have planes enough to show it");
 }
 
 AlignedStack align(const StagePtr& input, const AlignOptions& options, const Execution& execution) {
   check_options(options);
-  const auto tracker = std::make_shared<Tracker>(input, options);
-  const Series& series = tracker->series();
-  Alignment outline{.axis = tracker->axis(), .frame_shape = series.frame_shape(), .canvas_shape = series.frame_shape()};
-  if (options.reference_frame.data)
-    outline.canvas_shape = single_frame(options.reference_frame, "reference")->layout().shape;
-
-  const auto measure = [tracker, outline, canvas = options.canvas, &execution] {
-    const Job job(execution);
-    if (!tracker->is_prepared()) {
-      Queue& queue = queue_for_frames(tracker->series().stage(), kRegisterSecondsPerPixel, execution);
-      tracker->prepare(queue, nested(execution, queue));
-    }
-    tracker->measure_all(execution);
-    Alignment alignment = outline;
-    for (int64_t i = 0; i < tracker->series().length(); ++i)
-      alignment.frames.push_back(tracker->result(tracker->queue(), i));
-    alignment.choices = tracker->choices();
-    fit_canvas(alignment, canvas);
-    return alignment;
-  };
-  if (!tracker->is_independent() || options.canvas != Canvas::kKeep) {
+  const auto motion = std::make_shared<StackMotion>(input, options);
+  const std::shared_ptr<Tracker> tracker(motion, &motion->tracker());
+  const auto measure = [motion, &execution] { return motion->measure_all(execution); };
+  if (!motion->is_planar() || !tracker->is_independent() || options.canvas != Canvas::kKeep) {
     const Alignment alignment = measure();
     return {apply_alignment(input, alignment, options.sampling), [alignment] { return alignment; }};
   }
@@ -110,9 +90,10 @@ AlignedStack align(const StagePtr& input, const AlignOptions& options, const Exe
     const Series& own = tracker->series();
     return tracker->result(queue, own.axis() < 0 ? 0 : index[own.axis()], own.is_plain() ? frame : Array()).matrix;
   };
-  const bool is_long = series.length() >= Routine::kShortestMovie;
+  const bool is_long = tracker->series().length() >= Routine::kShortestMovie;
   const StagePtr frames = is_long ? std::make_shared<MeasuredInBatches>(input, tracker) : input;
-  return {warp_each(frames, std::move(matrices), keeping_light(options.sampling), outline.canvas_shape), measure};
+  return {warp_each(frames, std::move(matrices), keeping_light(options.sampling), motion->outline().canvas_shape),
+          measure};
 }
 
 std::pair<Image, Alignment> align(const Image& stack, const AlignOptions& options, const Execution& execution) {
@@ -120,24 +101,6 @@ std::pair<Image, Alignment> align(const Image& stack, const AlignOptions& option
   const AlignedStack aligned = align(stage_of(stack), options, execution);
   Image image = evaluate(aligned.stage, execution);
   return {std::move(image), aligned.alignment()};
-}
-
-StagePtr apply_alignment(StagePtr input, const Alignment& alignment, const Sampling& sampling) {
-  const Layout& layout = input->layout();
-  const std::vector<int> plane = spatial_axes(layout, 2, "warp");
-  const Shape shape{layout.shape[plane[0]], layout.shape[plane[1]]};
-  const int axis = aligned_axis(layout, layout.axis(alignment.axis) >= 0 ? std::string(1, alignment.axis) : "");
-  const int64_t length = axis < 0 ? 1 : layout.shape[axis];
-  require(length == std::ssize(alignment.frames) && shape == alignment.frame_shape,
-          "the transforms are for {} frames of {}, but the image has {} of {}", alignment.frames.size(),
-          to_text(alignment.frame_shape), length, to_text(shape));
-  const auto matrix_of = [alignment, axis](Queue&, const Shape& index, const Array&) {
-    return alignment.matrix(axis < 0 ? 0 : index[axis]);
-  };
-  const StagePtr warped = warp_each(std::move(input), {matrix_of}, keeping_light(sampling), alignment.canvas_shape);
-  Metadata metadata = warped->layout();
-  move_origin(metadata, alignment.origin);
-  return relabel(warped, std::move(metadata));
 }
 
 }  // namespace voxelmill

@@ -7,22 +7,38 @@
 namespace voxelmill {
 namespace {
 
-/// Left, top, right and bottom.
-using Sides = std::array<double, 4>;
+/// The first and the last pixel of a box.
+using Sides = std::array<Point3, 2>;
 
-/// Shrinks a rectangle until a frame covers it, taking from the side that brings a stray corner in soonest.
-void shrink_into(Sides& sides, const Matrix& matrix, const Point& last) {
-  const auto excess = [&](double x, double y) {
-    const Point p = matrix({x, y});
-    return std::max({-p.x, p.x - last.x, 0.0}) + std::max({-p.y, p.y - last.y, 0.0});
+bool is_empty(const Sides& sides) {
+  return sides[0][0] > sides[1][0] || sides[0][1] > sides[1][1] || sides[0][2] > sides[1][2];
+}
+
+/// Shrinks a box until a frame covers it, taking from the side that brings a stray corner in soonest. A field is taken
+/// to move each corner as far out as it moves any point.
+void shrink_into(Sides& sides, const Transform& transform, const Point3& last, int dimensions) {
+  const auto [least, greatest] = transform.field.range();
+  const Sides bends{least, greatest};
+  const auto excess = [&](const Point3& corner) {
+    const Point3 p = transform.matrix(corner);
+    double sum = 0;
+    for (int axis = 0; axis < dimensions; ++axis) sum += std::max({-p[axis], p[axis] - last[axis], 0.0});
+    return sum;
   };
-  for (bool moved = true; moved && sides[0] <= sides[2] && sides[1] <= sides[3];) {
+  for (bool moved = true; moved && !is_empty(sides);) {
     moved = false;
-    for (int corner = 0; corner < 4; ++corner) {
-      double &x = sides[corner % 2 * 2], &y = sides[1 + corner / 2 * 2];
-      const double dx = corner % 2 == 0 ? 1 : -1, dy = corner / 2 == 0 ? 1 : -1;
-      if (excess(x, y) < 0.25) continue;
-      excess(x + dx, y) < excess(x, y + dy) ? x += dx : y += dy;
+    for (int corner = 0; corner < 1 << dimensions; ++corner) {
+      const auto side = [corner](int axis) { return corner >> axis & 1; };
+      Point3 p{};
+      for (int axis = 0; axis < 3; ++axis) p[axis] = sides[side(axis)][axis] + bends[side(axis)][axis];
+      if (excess(p) < 0.25) continue;
+      const auto excess_after = [&](int axis) {
+        Point3 inward = p;
+        inward[axis] += 1 - 2 * side(axis);
+        return axis < dimensions ? excess(inward) : INFINITY;
+      };
+      const int axis = std::ranges::min({1, 0, 2}, {}, excess_after);
+      sides[side(axis)][axis] += 1 - 2 * side(axis);
       moved = true;
     }
   }
@@ -32,25 +48,33 @@ void shrink_into(Sides& sides, const Matrix& matrix, const Point& last) {
 
 void fit_canvas(Alignment& alignment, Canvas canvas) {
   if (canvas == Canvas::kKeep) return;
-  const Extent extent(alignment.frame_shape[0], alignment.frame_shape[1]);
-  Sides sides{INFINITY, INFINITY, -INFINITY, -INFINITY};
+  const Point3 last{static_cast<double>(alignment.frame_shape[1] - 1),
+                    static_cast<double>(alignment.frame_shape[0] - 1),
+                    static_cast<double>(std::max<int64_t>(alignment.planes - 1, 0))};
+  Sides sides{{{INFINITY, INFINITY, INFINITY}, {-INFINITY, -INFINITY, -INFINITY}}};
   for (const Registration& frame : alignment.frames) {
-    for (const Point corner : extent.corners) {
-      const Point p = frame.matrix.inverse()(corner);
-      sides = {std::min(sides[0], std::round(p.x)), std::min(sides[1], std::round(p.y)),
-               std::max(sides[2], std::round(p.x)), std::max(sides[3], std::round(p.y))};
+    const auto [least, greatest] = frame.field.range();
+    for (const Point3& corner : corners_between({}, last)) {
+      const Point3 p = frame.transform().matrix.inverse()(corner);
+      for (int axis = 0; axis < 3; ++axis) {
+        sides[0][axis] = std::min(sides[0][axis], std::round(p[axis] - greatest[axis]));
+        sides[1][axis] = std::max(sides[1][axis], std::round(p[axis] - least[axis]));
+      }
     }
   }
-  if (!(std::max(sides[2] - sides[0], sides[3] - sides[1]) < 1 << 24))
+  if (!(std::max({sides[1][0] - sides[0][0], sides[1][1] - sides[0][1], sides[1][2] - sides[0][2]}) < 1 << 24))
     fail(ErrorCode::kResult, "the frames spread too far for one canvas; keep the canvas");
   if (canvas == Canvas::kCrop) {
-    for (const Registration& frame : alignment.frames) shrink_into(sides, frame.matrix, extent.corners[3]);
-    if (sides[0] > sides[2] || sides[1] > sides[3])
-      fail(ErrorCode::kResult, "the frames have no area in common; keep or expand the canvas");
+    for (const Registration& frame : alignment.frames)
+      shrink_into(sides, frame.transform(), last, alignment.planes > 0 ? 3 : 2);
+    if (is_empty(sides)) fail(ErrorCode::kResult, "the frames have no area in common; keep or expand the canvas");
   }
-  alignment.origin = {sides[0], sides[1]};
-  alignment.canvas_shape = {static_cast<int64_t>(sides[3] - sides[1]) + 1,
-                            static_cast<int64_t>(sides[2] - sides[0]) + 1};
+  const auto length = [&](int axis) { return static_cast<int64_t>(sides[1][axis] - sides[0][axis]) + 1; };
+  alignment.origin = {sides[0][0], sides[0][1]};
+  alignment.canvas_shape = {length(1), length(0)};
+  if (alignment.planes == 0) return;
+  alignment.origin_z = sides[0][2];
+  alignment.canvas_planes = length(2);
 }
 
 }  // namespace voxelmill

@@ -25,6 +25,7 @@ class Frames {
   Array run_at(Queue& queue, int64_t first, int64_t count, const Array& raw = {}) const;
   /// Another image, such as a given reference, under the same corrections.
   Array corrected(Queue& queue, Array image) const;
+  bool is_corrected() const { return given_ || !found_.empty(); }
   /// These frames with one more correction after the others.
   Frames with(Correction correction) const;
 

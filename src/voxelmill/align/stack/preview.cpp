@@ -2,29 +2,44 @@
 
 #include <algorithm>
 
+#include "voxelmill/align/elastic/aligned_scene.hpp"
+#include "voxelmill/align/pair/accumulator.hpp"
 #include "voxelmill/align/stack/frames.hpp"
+#include "voxelmill/core/job.hpp"
 #include "voxelmill/device/queue.hpp"
 #include "voxelmill/stream/evaluate.hpp"
 
 namespace voxelmill {
+namespace {
+
+/// A projection shows the motion of a volume as that of its middle plane, without its field.
+Transform of_projection(const Alignment& alignment, int64_t index) {
+  const Transform transform = alignment.frames[index].transform();
+  if (!alignment.frames[index].volume_matrix) return transform;
+  const double middle = static_cast<double>(alignment.planes - 1) / 2;
+  return {Matrix4::of_planes(transform.from_origin({0, 0, middle}).matrix.in_plane())};
+}
+
+}  // namespace
 
 Preview preview_alignment(const Series& series, const Alignment& alignment, const Execution& execution) {
   Queue& queue = prepared_queue(series.stage(), execution);
   const int64_t count = std::min<int64_t>(series.length(), 64);
   const auto index_of = [&](int64_t i) { return i * series.length() / count; };
   const Shape& shape = series.frame_shape();
-  std::vector<Placed> moved, unmoved;
-  for (int64_t i = 0; i < count; ++i) {
-    moved.emplace_back(index_of(i), alignment.frames[index_of(i)].matrix);
-    unmoved.emplace_back(index_of(i), Matrix());
-  }
 
   // Side by side in one frame, the two are scaled and halved alike.
   const Array both = queue.empty(DType::kF32, {2, shape[0], shape[1]});
-  for (const int side : {0, 1}) {
-    queue.copy(aligned_mean(queue, side == 0 ? unmoved : moved, [&](int64_t i) { return series.frame(queue, i); }),
-               both[side]);
+  Accumulator before(queue, shape, Accumulator::Kind::kMean), after(queue, shape, Accumulator::Kind::kMean);
+  for (int64_t i = 0; i < count; ++i) {
+    check_cancelled();
+    const Array frame = despiked(queue, series.frame(queue, index_of(i)));
+    const Array pixels = frame.reshape({1, 1, shape[0], shape[1]});
+    before.add(frame);
+    after.add(elastic::aligned_scene(queue, {pixels}, of_projection(alignment, index_of(i)), pixels.shape())[0][0]);
   }
+  queue.copy(before.result(), both[0]);
+  queue.copy(after.result(), both[1]);
   Pyramid pyramid(queue, both.reshape({2 * shape[0], shape[1]}));
   int level = 0;
   while (std::max(shape[0], shape[1]) >> level > 1024 && std::min(shape[0], shape[1]) >> level > 1) ++level;

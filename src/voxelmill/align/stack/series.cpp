@@ -10,12 +10,12 @@
 
 namespace voxelmill {
 
-int aligned_axis(const Layout& layout, const std::string& letter) {
-  const std::vector<int> plane = spatial_axes(layout, 2, "align");
+int aligned_axis(const Layout& layout, const std::string& letter, bool of_volumes) {
+  const std::vector<int> spatial = spatial_axes(layout, of_volumes ? 3 : 2, "align");
   std::vector<int> candidates;
   for (int axis = 0; axis < layout.ndim(); ++axis) {
     const char own = layout.axes[axis];
-    if (axis != plane[0] && axis != plane[1] && own != 'S' && (letter.empty() || letter == std::string(1, own)))
+    if (std::ranges::count(spatial, axis) == 0 && own != 'S' && (letter.empty() || letter == std::string(1, own)))
       candidates.push_back(axis);
   }
   require(letter.empty() || !candidates.empty(),

@@ -33,6 +33,7 @@ class Tracker {
   AlignChoices choices() const;
   Queue& queue() const { return survey().trial.frames.queue(); }
   bool is_prepared() const { return survey_ != nullptr; }
+  const Survey& survey() const { return *survey_; }
 
  private:
   struct Slot {
@@ -40,7 +41,6 @@ class Tracker {
     std::optional<Finding> found;
   };
 
-  const Survey& survey() const { return *survey_; }
   const Finding& measured(Queue& queue, int64_t index, const Array& frame = {});
   Finding with_doubts(Finding found) const;
 

@@ -2,9 +2,12 @@
 
 #include <algorithm>
 #include <numbers>
+#include <span>
 
+#include "voxelmill/core/copy.hpp"
 #include "voxelmill/core/fail.hpp"
 #include "voxelmill/core/job.hpp"
+#include "voxelmill/core/parallel.hpp"
 #include "voxelmill/core/text.hpp"
 #include "voxelmill/jobs/align/transforms.hpp"
 
@@ -26,6 +29,32 @@ std::string advice_of(const AlignChoices& choices) {
                      name_of(choices.wider_model), choices.wider_model_px);
 }
 
+Report report_of_transforms(const Alignment& alignment) {
+  Report report{.sections = {{"alignment", transforms_document(alignment)}}};
+  if (!has_fields(alignment)) return report;
+  Shape shape = alignment.frames.front().field.nodes.shape();
+  shape.insert(shape.begin(), std::ssize(alignment.frames));
+  const Array fields = report.arrays["fields"] = Array::empty(DType::kF32, shape);
+  parallel_for(shape[0], 64, [&](int64_t first, int64_t end) {
+    for (int64_t i = first; i < end; ++i) copy_on_host(alignment.frames[i].field.nodes, fields[i]);
+  });
+  return report;
+}
+
+/// The root mean square of a field about its mean.
+double bend_px(const DisplacementField& field) {
+  double variance = 0;
+  for (int axis = 0; axis < field.dimensions(); ++axis) {
+    const Array layer = field.nodes[axis];
+    const auto count = static_cast<double>(layer.count());
+    double mean = 0;
+    for (const double value : std::span(layer.data<float>(), layer.count()))
+      mean += value / count, variance += value * value / count;
+    variance -= mean * mean;
+  }
+  return std::sqrt(std::max(variance, 0.0));
+}
+
 void add_choices(const AlignChoices& choices, Report& report) {
   const bool has_wider = choices.wider_model != Model::kAuto;
   report.set("model", std::string(name_of(choices.model)));
@@ -34,6 +63,10 @@ void add_choices(const AlignChoices& choices, Report& report) {
   report.set("wider_model", std::string(has_wider ? name_of(choices.wider_model) : ""));
   report.notes.push_back(fmt::format("model: {}; reference: {}", name_of(choices.model), choices.reference));
   if (!choices.left_out.empty()) report.notes.push_back("left out for estimating: " + join(choices.left_out, "; "));
+  if (!choices.depth.empty()) {
+    report.set("depth", choices.depth);
+    report.notes.push_back("drift along Z: " + choices.depth);
+  }
   if (has_wider) report.notes.push_back(advice_of(choices));
 }
 
@@ -61,7 +94,7 @@ void warn_of_flagged_frames(const Alignment& alignment) {
 }
 
 Report alignment_report(const Alignment& alignment) {
-  Report report{.sections = {{"alignment", transforms_document(alignment)}}};
+  Report report = report_of_transforms(alignment);
   add_choices(alignment.choices, report);
   std::vector<double> uncertainties;
   for (const Registration& frame : alignment.frames) {
@@ -77,33 +110,43 @@ Report alignment_report(const Alignment& alignment) {
 
 Report registration_report(const Alignment& alignment) {
   const Registration& found = alignment.frames.front();
-  Report report{.sections = {{"alignment", transforms_document(alignment)}}};
+  Report report = report_of_transforms(alignment);
   report.notes.push_back(found.ok ? fmt::format("ok, by {}; uncertainty {:.2g} px", found.method, found.uncertainty_px)
                                   : "not ok: " + found.reason);
-  for (int row = 0; row < 3; ++row) {
-    report.notes.push_back(fmt::format("{:14.8g} {:14.8g} {:14.8g}", found.matrix[3 * row], found.matrix[3 * row + 1],
-                                       found.matrix[3 * row + 2]));
+  const int side = found.volume_matrix ? 4 : 3;
+  for (int i = 0; i < side * side; ++i) {
+    if (i % side == 0) report.notes.emplace_back();
+    report.notes.back() += fmt::format("{}{:14.8g}", i % side == 0 ? "" : " ",
+                                       found.volume_matrix ? found.volume_matrix->values[i] : found.matrix[i]);
   }
+  if (found.field)
+    report.notes.push_back(fmt::format("and a field of {:.2g} px root mean square", bend_px(found.field)));
   return report;
 }
 
 void illustrate(const Alignment& alignment, const Preview& preview, Report& report) {
   report.figures.push_back(
       {fmt::format("Mean of {} frames", preview.frames), {{"Before", preview.before}, {"After", preview.after}}});
-  const Point centre = Extent(alignment.frame_shape[0], alignment.frame_shape[1]).from_unit({0, 0});
-  std::vector<double> along_x, along_y, rotation, uncertainty;
+  const Point middle = Extent(alignment.frame_shape[0], alignment.frame_shape[1]).centre();
+  const Point3 centre{middle.x, middle.y, static_cast<double>(alignment.planes - 1) / 2};
+  std::vector<Chart::Line> drift{{"along x"}, {"along y"}};
+  if (alignment.planes > 0) drift.push_back({"along z"});
+  std::vector<double> rotation, bend, uncertainty;
   for (const Registration& frame : alignment.frames) {
-    along_x.push_back(frame.matrix(centre).x - centre.x);
-    along_y.push_back(frame.matrix(centre).y - centre.y);
+    for (size_t axis = 0; axis < drift.size(); ++axis)
+      drift[axis].values.push_back(frame.transform()(centre)[axis] - centre[axis]);
+    if (frame.field) bend.push_back(bend_px(frame.field));
     rotation.push_back(rotation_deg(frame));
     uncertainty.push_back(frame.uncertainty_px);
   }
   const std::vector<int64_t> flagged = flagged_frames(alignment);
-  report.charts.push_back(
-      {"Drift of the centre, in pixels", "frame", {{"along x", along_x}, {"along y", along_y}}, flagged});
+  report.charts.push_back({"Drift of the centre, in pixels", "frame", drift, flagged});
+  if (!bend.empty())
+    report.charts.push_back({"Deformation, in pixels", "frame", {{"root mean square", bend}}, flagged});
   if (std::ranges::any_of(rotation, [](double degrees) { return degrees != 0; }))
     report.charts.push_back({"Rotation, in degrees", "frame", {{"from x towards y", rotation}}, flagged});
-  report.charts.push_back({"Uncertainty, in pixels", "frame", {{"at the corners", uncertainty}}, flagged});
+  report.charts.push_back(
+      {"Uncertainty, in pixels", "frame", {{bend.empty() ? "at the corners" : "of the field", uncertainty}}, flagged});
   if (flagged.empty()) return;
   Table listed{{"Frame", "Why", "Transform used"}};
   for (const int64_t index : flagged) {

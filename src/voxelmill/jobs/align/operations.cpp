@@ -1,10 +1,12 @@
 #include "voxelmill/jobs/align/operations.hpp"
 
+#include "voxelmill/align/volume/volumes.hpp"
 #include "voxelmill/core/fail.hpp"
 #include "voxelmill/core/job.hpp"
 #include "voxelmill/device/queue.hpp"
 #include "voxelmill/features/frame.hpp"
 #include "voxelmill/jobs/align/alignment_report.hpp"
+#include "voxelmill/jobs/align/itk_field.hpp"
 #include "voxelmill/jobs/align/transforms.hpp"
 #include "voxelmill/report/html.hpp"
 
@@ -17,6 +19,17 @@ void add_transforms(OptionList& list, std::string& path) {
 
 void write_transforms_of(const Alignment& alignment, const std::string& path, const Context& context) {
   if (!path.empty()) context.write_side_file(path, transforms_text(path, alignment));
+}
+
+Layout layout_registered(const LazyImage& image, std::string_view argument, bool is_volume) {
+  return (is_volume ? gray_volume(stage_of_lazy(image), argument) : single_frame(image, argument))->layout();
+}
+
+/// In micrometres along x, y and z, or 1 unless every axis has one.
+Point3 spacing_for_itk(const Layout& layout) {
+  Layout deep = layout;
+  if (layout.ndim() == 2) deep.voxel_size_um['Z'] = 1;
+  return voxel_lengths(deep).value_or(Point3{1, 1, 1});
 }
 
 std::string keypoints_csv(const Keypoints& found, const Execution& execution) {
@@ -44,6 +57,7 @@ void AlignJob::describe(OptionList& list) {
 void WarpJob::describe(OptionList& list) {
   options.describe(list);
   list.add("transforms", transforms, "A file that align wrote, to apply in place of a matrix").input_path();
+  list.add("inverse", inverse, "Apply the inverse of the transforms, which takes aligned frames back");
 }
 
 void RegisterJob::describe(OptionList& list) {
@@ -52,6 +66,7 @@ void RegisterJob::describe(OptionList& list) {
       .like_input();
   options.describe(list);
   add_transforms(list, transforms);
+  list.add("itk", itk, "Write the transform to this .mha file, as a displacement field for ITK").output_path();
 }
 
 void SiftJob::describe(OptionList& list) {
@@ -60,7 +75,7 @@ void SiftJob::describe(OptionList& list) {
 }
 
 Outcome run_align(StagePtr stack, const AlignJob& job, Context& context) {
-  if (!job.transforms.empty()) check_transforms_name(job.transforms);
+  if (!job.transforms.empty()) check_transforms_name(job.transforms, job.options.registration.model);
   require(job.report.empty() || job.report.ends_with(".html") || job.report.ends_with(".htm"),
           "report is {}; its name must end in .html", job.report);
   const AlignedStack aligned = align(stack, job.options, context.execution);
@@ -71,7 +86,9 @@ Outcome run_align(StagePtr stack, const AlignJob& job, Context& context) {
     Report report = alignment_report(alignment);
     write_transforms_of(alignment, job.transforms, context);
     if (job.report.empty()) return report;
-    illustrate(alignment, preview_alignment(Series(stack, job.options), alignment, context.execution), report);
+    AlignOptions along_axis = job.options;
+    if (job.options.registration.volume) along_axis.axis = alignment.axis;
+    illustrate(alignment, preview_alignment(Series(stack, along_axis), alignment, context.execution), report);
     if (Job* running = Job::current()) report.warnings = running->warnings();
     const std::string title = "Alignment of " + (context.input_path.empty() ? "an array" : context.input_path);
     context.write_side_file(job.report, to_html(title, report));
@@ -81,18 +98,26 @@ Outcome run_align(StagePtr stack, const AlignJob& job, Context& context) {
 }
 
 StagePtr run_warp(StagePtr input, const WarpJob& job) {
+  require(!job.inverse || !job.transforms.empty(), "inverse is for saved transforms; invert a matrix before giving it");
   if (job.transforms.empty()) return warp(std::move(input), job.options);
   require(job.options.matrix.empty() && job.options.shape.empty(),
           "transforms holds the matrices and the shape; give neither with it");
-  return apply_alignment(std::move(input), read_transforms(job.transforms), job.options.sampling);
+  const Alignment alignment = read_transforms(job.transforms);
+  return apply_alignment(std::move(input), job.inverse ? inverted(alignment) : alignment, job.options.sampling);
 }
 
 Outcome run_register(StagePtr reference, const RegisterJob& job, Context& context) {
-  if (!job.transforms.empty()) check_transforms_name(job.transforms);
+  if (!job.transforms.empty()) check_transforms_name(job.transforms, job.options.model);
+  if (!job.itk.empty()) check_itk_name(job.itk);
   const auto measure = [reference, &job, &context] {
-    const Alignment alignment{.frames = {register_frames(reference, job.moving, job.options, context.execution)},
-                              .frame_shape = single_frame(job.moving, "moving")->layout().shape,
-                              .canvas_shape = single_frame(reference, "reference")->layout().shape};
+    Alignment alignment{{register_frames(reference, job.moving, job.options, context.execution)}};
+    const Layout frame = layout_registered(job.moving, "moving", job.options.volume);
+    const Layout canvas = layout_registered(reference, "reference", job.options.volume);
+    alignment.frame_shape = {frame.shape.end() - 2, frame.shape.end()};
+    alignment.canvas_shape = {canvas.shape.end() - 2, canvas.shape.end()};
+    if (job.options.volume) alignment.planes = frame.shape[0], alignment.canvas_planes = canvas.shape[0];
+    if (!job.itk.empty())
+      context.write_side_file(job.itk, itk_field(alignment, 0, spacing_for_itk(canvas), spacing_for_itk(frame)));
     write_transforms_of(alignment, job.transforms, context);
     return registration_report(alignment);
   };

@@ -18,6 +18,7 @@ struct AlignJob {
 struct WarpJob {
   WarpOptions options;
   std::string transforms;
+  bool inverse = false;
 
   void describe(OptionList& list);
 };
@@ -26,6 +27,7 @@ struct RegisterJob {
   LazyImage moving;
   RegisterOptions options;
   std::string transforms;
+  std::string itk;
 
   void describe(OptionList& list);
 };
@@ -37,7 +39,8 @@ struct SiftJob {
   void describe(OptionList& list);
 };
 
-/// Reports the section "alignment", which has the form of a transforms file.
+/// Reports the section "alignment", which has the form of a transforms file, but that the nodes of all fields
+/// are the array "fields".
 Outcome run_align(StagePtr stack, const AlignJob& job, Context& context);
 StagePtr run_warp(StagePtr input, const WarpJob& job);
 /// Reports as run_align does, with one frame.

@@ -64,7 +64,7 @@ def test_version_1_opens_whole(name, tmp_path):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        (VERSION_1["json"].replace('"version": 1', '"version": 2'), "version is 2"),
+        (VERSION_1["json"].replace('"version": 1', '"version": 3'), "version is 3"),
         (VERSION_1["json"][:-9], "not whole JSON"),
         (VERSION_1["json"].replace("[0, 0, 1]", "[0, 0]"), "frame 0"),
         (VERSION_1["csv"].replace("-2.25", "x"), "line 2 .* 'm12'"),
