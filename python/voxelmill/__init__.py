@@ -60,5 +60,6 @@ from ._transforms import Registration as Registration
 from ._transforms import read_transforms as read_transforms
 from ._transforms import transform_points as transform_points
 from ._transforms import write_transforms as write_transforms
+from ._vectors import VectorBeam as VectorBeam
 
 __version__: str = _version

@@ -24,10 +24,20 @@ def angle_list(angles_deg: Any) -> np.ndarray[Any, Any]:
 
 @dataclass(frozen=True, eq=False)
 class Geometry:
-    """The base of ParallelBeam, FanBeam and ConeBeam. Lengths are in any one unit, which is also that of pixel_size."""
+    """The base of the beams. Lengths are in any one unit, which is also that of pixel_size."""
+
+    _beam: ClassVar[str]
+    _crosses_slices: ClassVar[bool] = False
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+
+@dataclass(frozen=True, eq=False)
+class CircularBeam(Geometry):
+    """A beam that turns about the z axis."""
 
     angles_deg: Any
-    _beam: ClassVar[str]
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "angles_deg", angle_list(self.angles_deg))
@@ -35,14 +45,13 @@ class Geometry:
             low, high = self.angles_deg.min(), self.angles_deg.max()
             warn(f"angles_deg runs only from {low:.4g} to {high:.4g}, which looks like radians; give degrees")
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {field.name: getattr(self, field.name) for field in fields(self)}
-
 
 def native_geometry(geometry: Geometry) -> _native.Geometry:
     """The library's own form of a geometry, which is made once."""
-    if not isinstance(geometry, Geometry) or type(geometry) is Geometry:
-        raise ArgumentError(f"geometry is {type(geometry).__name__}; it must be a ParallelBeam, FanBeam or ConeBeam")
+    if not isinstance(geometry, Geometry) or not hasattr(geometry, "_beam"):
+        raise ArgumentError(
+            f"geometry is {type(geometry).__name__}; it must be a ParallelBeam, FanBeam, ConeBeam or VectorBeam"
+        )
     kept = vars(geometry)
     if "_native" not in kept:
         values = {field.name: plain_option(getattr(geometry, field.name)) for field in fields(geometry)}
@@ -52,7 +61,7 @@ def native_geometry(geometry: Geometry) -> _native.Geometry:
 
 
 @dataclass(frozen=True, eq=False)
-class ParallelBeam(Geometry):
+class ParallelBeam(CircularBeam):
     """Parallel rays: x cos θ + y sin θ = (bin − center) · bin_size, with x to the right and y up from the axis.
 
     Attributes:
@@ -69,7 +78,7 @@ class ParallelBeam(Geometry):
 
 
 @dataclass(frozen=True, eq=False)
-class FanBeam(Geometry):
+class FanBeam(CircularBeam):
     """A fan onto a flat detector, with the attributes of ParallelBeam.
 
     Attributes:
@@ -88,7 +97,7 @@ class FanBeam(Geometry):
 
 
 @dataclass(frozen=True, eq=False)
-class ConeBeam(Geometry):
+class ConeBeam(CircularBeam):
     """A cone onto a flat detector of square cells, on a circle, with the attributes of FanBeam but for the tilt.
 
     Attributes:
@@ -105,3 +114,4 @@ class ConeBeam(Geometry):
     _: KW_ONLY
     center_row: float | None = None
     _beam = "cone"
+    _crosses_slices = True

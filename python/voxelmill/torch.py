@@ -14,7 +14,7 @@ import torch
 from torch import Tensor
 
 from . import _gradients, _operations
-from ._beams import ConeBeam, Geometry
+from ._beams import Geometry
 from ._call import Numbers
 from ._errors import ArgumentError
 
@@ -50,6 +50,10 @@ class _Sart(torch.autograd.Function):  # type: ignore[misc, unused-ignore]
         return of_sinogram, of_initial if context.needs_input_grad[1] else None, None
 
 
+def _crosses_slices(geometry: Geometry) -> bool:
+    return isinstance(geometry, Geometry) and geometry._crosses_slices
+
+
 def _over_batch(
     function: Callable[..., Tensor], geometry: Geometry, tensor: Tensor, *images: Tensor, takes_image: bool = False
 ) -> Tensor:
@@ -61,7 +65,7 @@ def _over_batch(
         raise ArgumentError(f"initial must have the sinogram's batch axes {tuple(batch)}, and be on {tensor.device}")
     if not batch:
         result = function(tensor, *images)
-    elif isinstance(geometry, ConeBeam):
+    elif _crosses_slices(geometry):
         scans = zip(*(value.flatten(0, -4) for value in (tensor, *images)), strict=True)
         result = torch.stack([function(*values) for values in scans]).unflatten(0, batch)
     elif takes_image:
@@ -75,7 +79,7 @@ def _over_batch(
 def _size_in_batch(size: Any, sinogram: Tensor, geometry: Geometry) -> Any:
     """A batch of slices is one stack, so a size that counts the slices of one scan must lose that count."""
     counts_slices = np.shape(size) == (3,) and np.ndim(sinogram) > 3 and size[0] == sinogram.shape[-2]
-    return size[1:] if counts_slices and not isinstance(geometry, ConeBeam) else size
+    return size[1:] if counts_slices and not _crosses_slices(geometry) else size
 
 
 def project(image: Tensor, geometry: Geometry, *, pixel_size: float = 1, device: str = "auto") -> Tensor:

@@ -44,7 +44,7 @@ std::array<double, 3> crossed_reach(const tomo::ScanGrid& wanted, const ScanCorr
       reach[2] = std::max(reach[2], std::min(along / std::abs(std::cos(radians(angle))), radius / wanted.pixel_size));
     }
   }
-  if (wanted.is_cone()) {
+  if (wanted.crosses_slices()) {
     const double rows = std::max(geometry.axis_row(), geometry.rows - 1 - geometry.axis_row()) + 0.5;
     reach[0] = rows / wanted.bins_per_pixel() * (1 + radius / geometry.source_axis);
   }
@@ -59,7 +59,7 @@ Shape solving_shape(const tomo::ScanGrid& wanted, const ScanCorrection::Sinogram
     if (axis > 0 || given.size() == 3)
       reach[axis] = static_cast<double>(given[given.size() == 1 ? 0 : axis + given.size() - 3]) / 2;
   }
-  for (size_t axis = wanted.is_cone() ? 0 : 1; axis < 3; ++axis) {
+  for (size_t axis = wanted.crosses_slices() ? 0 : 1; axis < 3; ++axis) {
     const double more = std::ceil(reach[axis] - static_cast<double>(shape[axis]) / 2 - 1e-6);
     shape[axis] += 2 * static_cast<int64_t>(std::max(more, 0.0));
   }
@@ -74,7 +74,7 @@ Outcome solved_on(const StagePtr& sinogram, const Geometry& geometry, const Grid
   MethodChoice method = options.method;
   if (!method.is_iterative()) {
     require(options.solve_size.empty(), "solve_size is set, but the method {} does not take it", method.name);
-    const std::vector<float> footprint = tomo::footprint_of(wanted.is_cone() ? wanted.bins_per_pixel() : 1);
+    const std::vector<float> footprint = tomo::footprint_of(wanted.crosses_slices() ? wanted.bins_per_pixel() : 1);
     return method.build(footprint.size() > 1 ? separable_filter(sinogram, "average rows", {footprint, {1}}) : sinogram,
                         geometry, grid, execution);
   }

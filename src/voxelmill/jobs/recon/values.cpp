@@ -39,7 +39,7 @@ std::vector<double> found_range(StagePtr& volume, DType dtype, const VolumeValue
     for (int64_t i = 0; i < kSlices; ++i) slices.push_back((2 * i + 1) * layout.shape[0] / (2 * kSlices));
     sample = select_along(volume, 0, {slices});
   }
-  sample = stage_of(evaluate(sample, inner));
+  if (!source.is_one_piece) sample = stage_of(evaluate(sample, inner));
   if (is_whole) volume = sample;
   const Statistics found = statistics(sample, {}, inner);
   const double span = found.maximum - found.minimum, margin = is_whole ? 0 : dtype == DType::kU8 ? 0.1 : 0.5;

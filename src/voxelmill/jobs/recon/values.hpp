@@ -17,7 +17,7 @@ struct VolumeValues {
   struct Source {
     std::string unit;           ///< Such as "1/mm".
     double pixel_size = 1;      ///< In the length of that unit.
-    bool is_one_piece = false;  ///< Whether any slice costs as much as all.
+    bool is_one_piece = false;  ///< Whether it is computed once, and keeps itself.
     /// Gives a slice that is likely to hold the densest part.
     std::function<int64_t()> densest_slice;
   };

@@ -6,6 +6,7 @@
 #include "voxelmill/io/text/angles.hpp"
 #include "voxelmill/jobs/recon/scan_geometry.hpp"
 #include "voxelmill/tomo/geometry/scan_parts.hpp"
+#include "voxelmill/tomo/ranks.hpp"
 
 namespace voxelmill {
 
@@ -31,6 +32,10 @@ Report report_of(const ResidualLog& log) {
   const std::vector<double> residuals = log.residuals();
   Report report;
   report.set("residuals", residuals);
+  if (const std::vector<double> weights = log.weights(); !weights.empty()) {
+    report.set("weights", weights);
+    report.notes.push_back(fmt::format("the noise calls for a weight of {:.3g}", tomo::median_of(weights)));
+  }
   if (residuals.empty()) return report;
   report.notes.push_back(fmt::format("relative residual {:.3g} after the first iteration, {:.3g} after {}",
                                      residuals.front(), residuals.back(), residuals.size()));

@@ -5,6 +5,7 @@
 #include "voxelmill/stream/cast.hpp"
 #include "voxelmill/stream/evaluate.hpp"
 #include "voxelmill/tomo/analytic/fbp_backprojector.hpp"
+#include "voxelmill/tomo/analytic/vector_fbp.hpp"
 #include "voxelmill/tomo/project/reconstruction.hpp"
 
 namespace voxelmill {
@@ -29,8 +30,8 @@ class FilteredBackprojection : public tomo::Reconstruction {
   Cost slab_cost(const Slab& slab) const override {
     const int64_t values = slab.rows * scan_grid().geometry.views() * span_.count;
     // The CPU keeps a cone's filtered views in a second order too.
-    return {(scan_grid().is_cone() ? 8 : 4) * values + RampFilter::scratch_bytes(scan_grid(), options_, slab),
-            scan_grid().pass_seconds(scan_grid().is_cone() ? backprojected_slices(slab) : slab.slices) / 3 +
+    return {(scan_grid().crosses_slices() ? 8 : 4) * values + RampFilter::scratch_bytes(scan_grid(), options_, slab),
+            scan_grid().pass_seconds(scan_grid().crosses_slices() ? backprojected_slices(slab) : slab.slices) / 3 +
                 5e-9 * static_cast<double>(values)};
   }
 
@@ -49,7 +50,7 @@ class FbpTranspose : public Step {
       : Step("fbp_backward", cast(gradient, DType::kF32), scan_grid.sinogram_layout(gradient->layout())),
         scan_grid_(scan_grid),
         options_(std::move(options)),
-        span_(backprojected_span(scan_grid)) {}
+        span_(scan_grid.is_vector() ? tomo::Span{0, 4 * scan_grid.geometry.bins} : backprojected_span(scan_grid)) {}
 
  private:
   Box widen(const Box&) const override { return Box::whole(layout().shape); }
@@ -61,6 +62,9 @@ class FbpTranspose : public Step {
 
   void run(Queue& queue, const Tile& in, const Tile& out) const override {
     const int64_t views = scan_grid_.geometry.views();
+    if (scan_grid_.is_vector())
+      return vector_fbp_transposed(queue, scan_grid_, options_, in.data,
+                                   out.data.reshape({views, scan_grid_.rows, -1}));
     const Array filtered = queue.empty(DType::kF32, {views, scan_grid_.rows, span_.count});
     backproject_filtered_transposed(queue, scan_grid_, span_, in.data, filtered);
     RampFilter(queue, scan_grid_, options_, span_, true)
@@ -69,7 +73,7 @@ class FbpTranspose : public Step {
 
   ScanGrid scan_grid_;
   FbpOptions options_;
-  tomo::Span span_;
+  tomo::Span span_;  ///< Of a vector beam, only a bound on what its steps take together.
 };
 
 }  // namespace
@@ -84,8 +88,9 @@ void FbpOptions::describe(OptionList& list) {
 
 StagePtr fbp(const StagePtr& sinogram, const Geometry& geometry, const FbpOptions& options) {
   check_options(options);
-  return std::make_shared<FilteredBackprojection>(
-      sinogram, ScanGrid::of_sinogram(sinogram->layout(), geometry, options.grid), options);
+  const ScanGrid scan_grid = ScanGrid::of_sinogram(sinogram->layout(), geometry, options.grid);
+  if (scan_grid.is_vector()) return vector_fbp(sinogram, scan_grid, options);
+  return std::make_shared<FilteredBackprojection>(sinogram, scan_grid, options);
 }
 
 Image fbp(const Image& sinogram, const Geometry& geometry, const FbpOptions& options, const Execution& execution) {

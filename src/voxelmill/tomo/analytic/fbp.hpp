@@ -19,6 +19,9 @@ struct FbpOptions {
 /// Filtered backprojection with linear interpolation; for a cone, that of Feldkamp, Davis and Kress (J. Opt. Soc. Am. A
 /// 1, 1984). Values are attenuation for each unit of the geometry. redundancy.hpp says how the views are weighted.
 /// Pixels of over one and a half bins take the mean of the bins that they cover.
+///
+/// The views of a vector beam must turn about one axis, on a circle or a helix, and may cross it at a slant as in
+/// laminography. vector_fbp.hpp gives the formulas.
 StagePtr fbp(const StagePtr& sinogram, const Geometry& geometry, const FbpOptions& options = {});
 Image fbp(const Image& sinogram, const Geometry& geometry, const FbpOptions& options = {},
           const Execution& execution = {});

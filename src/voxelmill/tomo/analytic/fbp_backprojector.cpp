@@ -64,12 +64,12 @@ void backproject_filtered(Queue& queue, const ScanGrid& scan_grid, const Slab& s
   const Lattice lattice = lattice_of(scan_grid, slab, span);
   const std::vector<float> views = scan_grid.view_table(scan_grid.all_views());
   if (queue.on_cpu()) {
-    if (!scan_grid.is_cone())
+    if (!scan_grid.crosses_slices())
       return fbp_slices_on_cpu({lattice, views.data(), filtered.data<float>(), volume.data<float>()});
     const Array by_rows = queue.resident(filtered.transpose({0, 2, 1}));
     return fbp_cone_on_cpu({lattice, views.data(), by_rows.data<float>(), volume.data<float>()});
   }
-  if (scan_grid.is_cone()) {
+  if (scan_grid.crosses_slices()) {
     const int64_t runs = backprojected_slices(slab) / kConeRun;
     return queue.launch(queue.kernel("tomo/analytic/fbp_backprojector_cone", "fbp_cone"),
                         Grid::of_groups({ceil_div(scan_grid.width, 16), ceil_div(scan_grid.height, 16), runs}, {256}),
@@ -88,7 +88,8 @@ void backproject_filtered_transposed(Queue& queue, const ScanGrid& scan_grid, Sp
                                      const Array& filtered) {
   FOR_EACH_POINT(queue, Transposed, gather_pixels_of_bin, {span.count, scan_grid.rows, scan_grid.geometry.views()},
                  volume, filtered, queue.upload(scan_grid.view_table(scan_grid.all_views())),
-                 lattice_of(scan_grid, scan_grid.whole(), span), 1 + scan_grid.depth_swing(), scan_grid.is_cone());
+                 lattice_of(scan_grid, scan_grid.whole(), span), 1 + scan_grid.depth_swing(),
+                 scan_grid.crosses_slices());
 }
 
 }  // namespace voxelmill::tomo

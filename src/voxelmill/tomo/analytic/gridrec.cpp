@@ -239,7 +239,7 @@ class Gridding : public tomo::Reconstruction {
 
 StagePtr gridrec(const StagePtr& sinogram, const Geometry& geometry, const FbpOptions& options) {
   check_options(options);
-  require(geometry.beam == Beam::kParallel, "gridrec needs a parallel beam; for a fan or a cone use fbp");
+  require(geometry.beam == Beam::kParallel, "gridrec needs a parallel beam; for any other use fbp");
   return std::make_shared<Gridding>(sinogram, ScanGrid::of_sinogram(sinogram->layout(), geometry, options.grid),
                                     options);
 }

@@ -5,7 +5,6 @@
 
 #include "voxelmill/device/pointwise.hpp"
 #include "voxelmill/fft/fft.hpp"
-#include "voxelmill/tomo/analytic/redundancy.hpp"
 
 namespace voxelmill::tomo {
 namespace {
@@ -69,15 +68,15 @@ std::vector<float> footprint_of(double bins_per_pixel) {
   return weights;
 }
 
-RampFilter::RampFilter(Queue& queue, const ScanGrid& scan_grid, const FbpOptions& options, Span span, bool transposed)
+RampFilter::RampFilter(Queue& queue, const ScanGrid& scan_grid, const FbpOptions& options, Span span,
+                       const Redundancy& redundancy, bool transposed)
     : span_(span),
       margin_(margin_of(scan_grid, options)),
       center_(static_cast<float>(scan_grid.geometry.axis_bin())),
       center_row_(static_cast<float>(scan_grid.geometry.axis_row())) {
   const Geometry& geometry = scan_grid.geometry;
   const double distance = geometry.source_axis + geometry.axis_detector;
-  slant_ = scan_grid.is_cone() ? static_cast<float>(std::pow(geometry.bin_size / distance, 2)) : 0;
-  const Redundancy redundancy(geometry);
+  slant_ = scan_grid.crosses_slices() ? static_cast<float>(std::pow(geometry.bin_size / distance, 2)) : 0;
   const Span padded{-margin_, geometry.bins + 2 * margin_};
   std::vector<float> bins;
   for (int at = padded.first; at < padded.first + padded.count; ++at) {
@@ -98,7 +97,7 @@ int64_t RampFilter::scratch_bytes(const ScanGrid& scan_grid, const FbpOptions& o
   return std::min(view_bytes * scan_grid.geometry.views(), std::max(kBatchBytes, view_bytes));
 }
 
-Array RampFilter::apply(Queue& queue, const Slab& slab, const Array& sinogram) const {
+Array RampFilter::apply(Queue& queue, const Slab& slab, const Array& sinogram, int64_t first_view) const {
   const int64_t views = sinogram.shape(0), width = bin_weights_.count();
   const int64_t batch = std::clamp<int64_t>(kBatchBytes / (4 * slab.rows * width), 1, views);
   Array filtered = queue.empty(DType::kF32, {views, slab.rows, span_.count});
@@ -110,7 +109,7 @@ Array RampFilter::apply(Queue& queue, const Slab& slab, const Array& sinogram) c
                                     margin_,
                                     static_cast<int>(slab.rows),
                                     static_cast<int>(slab.first_row),
-                                    static_cast<int>(first),
+                                    static_cast<int>(first_view + first),
                                     center_,
                                     center_row_,
                                     slant_};

@@ -2,6 +2,7 @@
 
 #include "voxelmill/device/queue.hpp"
 #include "voxelmill/tomo/analytic/fbp.hpp"
+#include "voxelmill/tomo/analytic/redundancy.hpp"
 #include "voxelmill/tomo/geometry/scan_grid.hpp"
 
 namespace voxelmill::tomo {
@@ -19,12 +20,15 @@ std::vector<float> footprint_of(double bins_per_pixel);
 /// a true convolution with the band-limited kernel: nothing wraps around, and the mean is right.
 class RampFilter {
  public:
-  RampFilter(Queue& queue, const ScanGrid& scan_grid, const FbpOptions& options, Span span, bool transposed = false);
+  RampFilter(Queue& queue, const ScanGrid& scan_grid, const FbpOptions& options, Span span, bool transposed = false)
+      : RampFilter(queue, scan_grid, options, span, Redundancy(scan_grid.geometry), transposed) {}
+  RampFilter(Queue& queue, const ScanGrid& scan_grid, const FbpOptions& options, Span span,
+             const Redundancy& redundancy, bool transposed);
   /// The most that a call needs besides its arguments and result.
   static int64_t scratch_bytes(const ScanGrid& scan_grid, const FbpOptions& options, const Slab& slab);
 
-  /// From (views, rows, bins) to (views, rows, span).
-  Array apply(Queue& queue, const Slab& slab, const Array& sinogram) const;
+  /// From (views, rows, bins) to (views, rows, span). The views are those from `first_view` on.
+  Array apply(Queue& queue, const Slab& slab, const Array& sinogram, int64_t first_view = 0) const;
   /// The reverse way, for a filter made `transposed`.
   void apply_transposed(Queue& queue, const Array& filtered, const Array& sinogram) const;
 

@@ -12,6 +12,8 @@ namespace voxelmill::tomo {
 /// up to that, which keeps the mean value.
 struct Redundancy {
   explicit Redundancy(const Geometry& geometry);
+  /// Where no line is seen twice, or that is dealt with later.
+  Redundancy(std::vector<float> view_weights, int bin_count) : views(std::move(view_weights)), bins(bin_count, 1) {}
 
   std::vector<float> views;  ///< In radians.
   std::vector<float> bins;

@@ -49,11 +49,7 @@ class Attenuation : public Step {
     resident_views_ = queue.upload(views_).reshape({-1, 2});
   }
 
-  Box widen(const Box& box) const override {
-    Box wide = box;
-    wide.set_range(box.ndim() - 1, 0, INT64_MAX, layout().shape.back());
-    return wide;
-  }
+  Box widen(const Box& box) const override { return tomo::with_whole_rows(box, layout()); }
 
   Box input_box(const Box& box) const override {
     Box needed = box;

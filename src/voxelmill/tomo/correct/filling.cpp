@@ -3,6 +3,7 @@
 #include "voxelmill/device/pointwise.hpp"
 #include "voxelmill/stream/cast.hpp"
 #include "voxelmill/stream/step.hpp"
+#include "voxelmill/tomo/geometry/scan_parts.hpp"
 
 namespace voxelmill::tomo {
 namespace {
@@ -23,11 +24,7 @@ class FillIn : public Step {
     resident_offsets_ = queue.upload(offsets_);
   }
 
-  Box widen(const Box& box) const override {
-    Box wide = box;
-    wide.set_range(box.ndim() - 1, 0, INT64_MAX, layout().shape.back());
-    return wide;
-  }
+  Box widen(const Box& box) const override { return with_whole_rows(box, layout()); }
 
   Cost own_cost(const Box& box) const override { return {0, 1e-9 * static_cast<double>(box.count())}; }
 

@@ -1,12 +1,48 @@
 #include "voxelmill/tomo/geometry/scan_parts.hpp"
 
+#include <algorithm>
 #include "voxelmill/core/fail.hpp"
 #include "voxelmill/device/queue.hpp"
 #include "voxelmill/resample/select.hpp"
+#include "voxelmill/stream/axes.hpp"
 #include "voxelmill/stream/cast.hpp"
 #include "voxelmill/stream/references.hpp"
 
 namespace voxelmill::tomo {
+
+namespace {
+
+class Reshaped : public Stage {
+ public:
+  Reshaped(const StagePtr& input, Layout layout) : Stage(std::move(layout), {input}) {}
+
+  std::vector<Need> needs(const Box& box) const override { return {{inputs()[0].get(), input_box(box)}}; }
+  Cost cost(const Box& box) const override {
+    const Cost upstream = Stage::cost(box);
+    return {std::max(upstream.bytes, box.count() * size_of(layout().dtype)), upstream.core_seconds};
+  }
+  void compute(Queue& queue, const Box& box, const Array& out) const override {
+    inputs()[0]->compute(queue, input_box(box), out.reshape(input_box(box).size));
+  }
+
+ private:
+  Box input_box(const Box& box) const {
+    Box source = Box::whole(inputs()[0]->layout().shape);
+    for (int axis = 0, own = 0; axis < source.ndim(); ++axis) {
+      if (source.size[axis] == 1) continue;
+      while (layout().shape[own] == 1) ++own;
+      source.start[axis] = box.start[own], source.size[axis] = box.size[own++];
+    }
+    return source;
+  }
+};
+
+}  // namespace
+
+StagePtr with_shape(const StagePtr& input, Layout layout) {
+  if (layout.shape == input->layout().shape) return relabel(input, layout);
+  return std::make_shared<Reshaped>(input, std::move(layout));
+}
 
 StagePtr views_of(StagePtr frames) {
   if (!frames->layout().scan) return frames;
@@ -41,6 +77,11 @@ void check_scan(const Layout& layout, std::string_view operation) {
               !is_complex(layout.dtype),
           "{} takes a real scan of shape (views, bins) or (views, rows, bins); this is {} {} with axes {}", operation,
           to_text(layout.shape), name_of(layout.dtype), layout.axes);
+}
+
+Box with_whole_rows(Box box, const Layout& scan) {
+  box.set_range(box.ndim() - 1, 0, INT64_MAX, scan.shape.back());
+  return box;
 }
 
 Array scan_part(Queue& queue, const Stage& scan, int64_t first_view, int64_t views, int64_t first_row, int64_t rows) {

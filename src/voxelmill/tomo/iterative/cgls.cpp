@@ -8,12 +8,12 @@
 namespace voxelmill {
 namespace {
 
-void descend(int iterations, double pixel_size, const tomo::Projector& projector, const Array& misfit,
+void descend(int iterations, double pixel_size, const tomo::Operator& projector, const Array& misfit,
              const Array& image, tomo::Monitor& monitor) {
   const Array slope = projector.new_image(), direction = filled(projector, projector.new_image(), 0);
   const Array change = projector.new_sinogram();
   projector.project(image, projector.all(), change, {.data = misfit});
-  projector.queue().copy(change, misfit);
+  assign(projector, misfit, change);
   // Slopes are scaled so that no square depends on the unit of length, which could take it out of float32's range.
   tomo::PixelRule scaled = tomo::kPlainSum;
   scaled.gain = static_cast<float>(1 / pixel_size);

@@ -22,9 +22,17 @@ std::vector<double> ResidualLog::residuals() const {
   return residuals;
 }
 
-void ResidualLog::record(int64_t first_slice, std::vector<double> squares) {
+void ResidualLog::record(int64_t first_slice, std::vector<double> squares, const std::vector<double>& weights) {
   const std::lock_guard lock(mutex_);
   slabs_[first_slice] = std::move(squares);
+  for (int64_t i = 0; i < std::ssize(weights); ++i) weights_[first_slice + i] = weights[i];
+}
+
+std::vector<double> ResidualLog::weights() const {
+  const std::lock_guard lock(mutex_);
+  std::vector<double> weights;
+  for (const auto& [slice, weight] : weights_) weights.push_back(weight);
+  return weights;
 }
 
 void IterationOptions::describe(OptionList& list) {

@@ -19,17 +19,21 @@ class ResidualLog {
   /// ‖sinogram − project(image)‖ / ‖sinogram‖ after each iteration, over all slabs so far.
   std::vector<double> residuals() const;
   /// `squares` holds a slab's ‖sinogram‖², then its squared misfit after each iteration.
-  void record(int64_t first_slice, std::vector<double> squares);
+  void record(int64_t first_slice, std::vector<double> squares, const std::vector<double>& weights);
+  /// Those that tv chose: one for each slice, or one for a cone. Empty if it chose none.
+  std::vector<double> weights() const;
 
  private:
   mutable std::mutex mutex_;
   std::map<int64_t, std::vector<double>> slabs_;
+  std::map<int64_t, double> weights_;
 };
 
 /// Where an iterative method starts, and who watches it. The residual is ‖sinogram − project(image)‖ / ‖sinogram‖.
 ///
-/// The slices of a parallel or fan beam are separate problems, and go through in slabs. A cone, a tolerance or a
-/// callback makes all slices one piece of work, which must fit in memory.
+/// The slices of a parallel or fan beam are separate problems, and go through in slabs; a tolerance or a callback makes
+/// them one piece of work, which must fit in memory. A cone or a vector beam is one problem of any size: what does not
+/// fit the device streams through it, from the host's memory or from files in TMPDIR.
 struct IterationOptions {
   Image initial;
   double tolerance = 0;

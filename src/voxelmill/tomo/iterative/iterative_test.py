@@ -7,14 +7,14 @@ import voxelmill as vm
 from support.samples import noise
 from support.tomography import DISC, HEAD, assert_near, joseph_matrix, picture, psnr, scan, small_cases
 
-BEAMS = ["parallel", "fan", "cone"]
+BEAMS = ["parallel", "fan", "cone", "oblique"]
 METHODS = [(vm.sart, "sweeps"), (vm.sirt, "iterations"), (vm.cgls, "iterations"), (vm.tv, "iterations")]
 
 
 def problem(name, views=7):
     beam, shape, pixel_size, _ = small_cases(views)[name]
     matrix = joseph_matrix(beam, shape, pixel_size)
-    sinogram = (matrix @ noise(shape).ravel()).reshape((views, -1, beam.bins) if name == "cone" else (views, -1))
+    sinogram = (matrix @ noise(shape).ravel()).reshape((views, -1, beam.bins) if len(shape) == 3 else (views, -1))
     sinogram = (sinogram * (0.8 + 0.4 * noise(sinogram.shape, seed=1))).astype(np.float32)
     return matrix, sinogram, {"geometry": beam, "size": shape, "pixel_size": pixel_size}
 
@@ -114,6 +114,15 @@ def test_tv_wins_on_few_views():
     beam, truth = vm.ParallelBeam(np.arange(15) * 12, 100), picture(HEAD, 45, 96)
     sinogram = scan(HEAD, 45, beam)
     assert psnr(vm.tv(sinogram, beam, size=96), truth) > psnr(vm.sart(sinogram, beam, size=96, sweeps=20), truth) + 2
+
+
+@pytest.mark.parametrize("photons", [200, 20000])
+def test_tv_s_weight_follows_the_noise(photons):
+    beam, truth = vm.ParallelBeam(np.arange(30) * 6, 52), picture(HEAD, 23, 48)
+    counts = np.random.default_rng(0).poisson(photons * np.exp(-scan(HEAD, 23, beam) / 24))
+    sinogram = -24 * np.log(counts / photons)
+    chosen, *others = (psnr(vm.tv(sinogram, beam, size=48, weight=w), truth) for w in (None, 0.003, 0.01, 0.03, 0.1))
+    assert chosen > max(others) - 1
 
 
 @pytest.mark.parametrize("method", [vm.sart, vm.sirt, vm.cgls, vm.tv, vm.gridrec])

@@ -10,6 +10,7 @@
 #include "voxelmill/stream/cast.hpp"
 #include "voxelmill/stream/evaluate.hpp"
 #include "voxelmill/tomo/geometry/angles.hpp"
+#include "voxelmill/tomo/geometry/orbit.hpp"
 #include "voxelmill/tomo/iterative/algebra.hpp"
 #include "voxelmill/tomo/iterative/solver.hpp"
 #include "voxelmill/tomo/project/update_run.hpp"
@@ -17,6 +18,7 @@
 namespace voxelmill {
 namespace {
 
+using tomo::Operator;
 using tomo::Projector;
 using tomo::ScanGrid;
 using tomo::UpdateRun;
@@ -68,7 +70,8 @@ Schedule schedule_of(const ScanGrid& scan_grid, const SartOptions& options) {
     schedule.order = checked_order(options.order, views);
     return schedule;
   }
-  schedule.order = golden_order(scan_grid.geometry.angles_deg);
+  schedule.order =
+      golden_order(scan_grid.is_vector() ? tomo::Orbit(scan_grid.geometry).angles_deg : scan_grid.geometry.angles_deg);
   // Within a subset the order changes nothing but the speed: neighbouring views share their reads.
   for (int subset = 0; subset < subsets; ++subset) {
     const auto [first, count] = schedule.views_of(subset);
@@ -83,13 +86,14 @@ bool suits_runs(const Schedule& schedule, const Projector& projector) {
          UpdateRun::pays(projector, schedule.views_of(0).count);
 }
 
-void sweep(const Schedule& schedule, const Projector& projector, const Array& data, const Array& image,
+void sweep(const Schedule& schedule, const Operator& projector, const Array& data, const Array& image,
            tomo::Monitor& monitor, const Array& masks) {
   const Array correction = projector.new_sinogram(), misfit = monitor.is_watched() ? projector.new_sinogram() : Array();
   tomo::PixelRule rule = schedule.rule;
   std::optional<UpdateRun> run;
-  if (!masks && suits_runs(schedule, projector))
-    run.emplace(projector, schedule.views_of(0).count, schedule.rule, image, correction);
+  if (const auto* whole = dynamic_cast<const Projector*>(&projector);
+      whole != nullptr && !masks && suits_runs(schedule, *whole))
+    run.emplace(*whole, schedule.views_of(0).count, schedule.rule, image, correction);
   for (int64_t update = 0; update < schedule.sweeps * schedule.subsets;) {
     const tomo::Views views = schedule.views_of(update);
     const int64_t subset = update % schedule.subsets;
@@ -116,7 +120,7 @@ tomo::Method method_of(std::string name, const Schedule& schedule) {
           .order = schedule.order,
           .iterations = schedule.sweeps,
           .sinograms = 2,
-          .solve = [schedule](const Projector& projector, const Array& data, const Array& image,
+          .solve = [schedule](const Operator& projector, const Array& data, const Array& image,
                               tomo::Monitor& monitor) { sweep(schedule, projector, data, image, monitor, {}); }};
 }
 
@@ -189,7 +193,7 @@ TapedSart taped_sart(const Image& sinogram, const Geometry& geometry, const Sart
   tomo::Method method = method_of("sart", schedule);
   method.is_coupled = true;
   method.images = static_cast<int>(std::min<int64_t>(ceil_div(planes, 4), 1 << 24));
-  method.solve = [&](const Projector& projector, const Array& data, const Array& image, tomo::Monitor& monitor) {
+  method.solve = [&](const Operator& projector, const Array& data, const Array& image, tomo::Monitor& monitor) {
     tape->device = &projector.queue().device();
     if (planes > 0) tape->masks = projector.queue().zeros(DType::kU8, {planes, image.count()});
     sweep(schedule, projector, data, image, monitor, tape->masks);

@@ -1,17 +1,20 @@
 #include "voxelmill/tomo/iterative/tv.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include "voxelmill/core/options.hpp"
 #include "voxelmill/device/pointwise.hpp"
 #include "voxelmill/stream/evaluate.hpp"
 #include "voxelmill/tomo/iterative/algebra.hpp"
+#include "voxelmill/tomo/iterative/noise_level.hpp"
 #include "voxelmill/tomo/iterative/solver.hpp"
 
 namespace voxelmill {
 namespace {
 
-using tomo::Projector;
+using tomo::Operand;
+using tomo::Operator;
 
 struct Variation : Pointwise {
   static constexpr const char* kFile = "tomo/iterative/tv";
@@ -21,49 +24,81 @@ struct Variation : Pointwise {
 /// The flux carries over from one iteration to the next, so a few steps keep up with it.
 constexpr int kDualSteps = 4;
 
+/// Fitted to the best weights for foams and ellipses of 64 to 256 pixels, 20 to 180 views and 100 photons upwards. The
+/// least weight answers to the errors of the model itself.
+double weight_for(double relative_noise, int views, int bins) {
+  constexpr double kLeastWeight = 0.003;
+  const double breadth = std::sqrt(std::min(bins, 512));
+  return std::min(std::hypot(kLeastWeight, 0.07 * relative_noise * breadth * std::pow(views, -0.35)), 1.0);
+}
+
+/// For each problem, the square of weight · m: the most that the flux may grow to.
+Array flux_limits(const Operator& projector, const Array& data, std::optional<double> weight, tomo::Monitor& monitor) {
+  Queue& queue = projector.queue();
+  const Array lengths = projector.new_sinogram();
+  projector.project(filled(projector, projector.new_image(), 1), projector.all(), lengths);
+  const std::vector<float> unit_squares = queue.download<float>(dot(projector, lengths, lengths));
+  const std::vector<float> data_squares = queue.download<float>(dot(projector, data, data));
+  std::vector<double> weights(data_squares.size(), weight.value_or(0));
+  if (!weight) {
+    weights = tomo::relative_noise(projector, data);
+    for (double& level : weights) level = weight_for(level, projector.all().count, projector.bins());
+    monitor.note_weights(weights);
+  }
+  std::vector<float> limits;
+  for (size_t i = 0; i < weights.size(); ++i)
+    limits.push_back(
+        unit_squares[i] > 0 ? static_cast<float>(weights[i] * weights[i] * data_squares[i] / unit_squares[i]) : 0);
+  return queue.upload(limits);
+}
+
 class Denoiser {
  public:
-  Denoiser(const Projector& projector, const Array& data, double weight, std::pair<float, float> bounds)
-      : queue_(projector.queue()), weight_(weight), bounds_(std::move(bounds)) {
-    const Shape& size = projector.image_shape();
-    shape_ = {element_count(size), static_cast<int>(size[1]), static_cast<int>(size[2]), static_cast<int>(size[3]),
-              projector.is_cone() ? 1 : 0};
-    extent_ = {size[2] * size[3], size[1], size[0]};
-    const Array lengths = projector.new_sinogram();
-    projector.project(filled(projector, projector.new_image(), 1), projector.all(), lengths);
-    unit_squares_ = dot(projector, lengths, lengths);
-    data_squares_ = dot(projector, data, data);
-    flux_ = queue_.zeros(DType::kF32, {2 + shape_.is_cone, shape_.count});
-  }
+  Denoiser(const Operator& projector, Array limits, std::pair<float, float> bounds)
+      : projector_(projector),
+        limits_(std::move(limits)),
+        bounds_(std::move(bounds)),
+        flux_(filled(projector, projector.new_image(projector.crosses_slices() ? 3 : 2), 0)) {}
 
   void denoise(const Array& noisy, const Array& image) const {
-    for (int step = 0;; ++step) {
-      FOR_EACH_POINT(queue_, Variation, tv_primal, extent_, noisy, flux_, image, shape_, bounds_.first, bounds_.second);
-      if (step == kDualSteps) return;
-      FOR_EACH_POINT(queue_, Variation, tv_dual, extent_, image, flux_, shape_, weight_, data_squares_, unit_squares_);
-    }
+    projector_.for_each_part({{noisy}, {flux_, Operand::kChanged}, {image, Operand::kWritten}}, kDualSteps + 1,
+                             [&](const std::vector<Array>& parts) { take_steps(parts[0], parts[1], parts[2]); });
   }
 
  private:
-  Queue& queue_;
-  double weight_;
+  void take_steps(const Array& noisy, const Array& flux, const Array& image) const {
+    Queue& queue = projector_.queue();
+    const Shape& size = image.shape();
+    const Variation::TvShape shape{image.count(), static_cast<int>(size[1]), static_cast<int>(size[2]),
+                                   static_cast<int>(size[3]), projector_.crosses_slices() ? 1 : 0};
+    const PointExtent extent{size[2] * size[3], size[1], size[0]};
+    for (int step = 0;; ++step) {
+      FOR_EACH_POINT(queue, Variation, tv_primal, extent, noisy, flux, image, shape, bounds_.first, bounds_.second);
+      if (step == kDualSteps) return;
+      FOR_EACH_POINT(queue, Variation, tv_dual, extent, image, flux, shape, limits_);
+    }
+  }
+
+  const Operator& projector_;
+  Array limits_;
   std::pair<float, float> bounds_;
-  Variation::TvShape shape_{};
-  PointExtent extent_;
-  Array flux_, data_squares_, unit_squares_;
+  Array flux_;
 };
 
 /// The largest of Aᵀ 1, which bounds the curvature of the misfit.
-float heaviest_pixel(const Projector& projector) {
+float heaviest_pixel(const Operator& projector) {
   const Array weights = projector.new_image();
   projector.backproject(filled(projector, projector.new_sinogram(), 1), projector.all(), weights);
-  const std::vector<float> first_pack = projector.queue().download<float>(weights[0]);
-  return *std::max_element(first_pack.begin(), first_pack.end());
+  float heaviest = 0;
+  projector.for_each_part({{weights}}, 0, [&](const std::vector<Array>& parts) {
+    heaviest = std::max(heaviest, std::ranges::max(projector.queue().download<float>(parts[0][0])));
+  });
+  return heaviest;
 }
 
-void minimise(const TvOptions& options, const Projector& projector, const Array& data, const Array& result,
+void minimise(const TvOptions& options, const Operator& projector, const Array& data, const Array& result,
               tomo::Monitor& monitor) {
-  const Denoiser denoiser(projector, data, options.weight, options.bounds.range());
+  const Denoiser denoiser(projector, flux_limits(projector, data, options.weight, monitor), options.bounds.range());
   const float heaviest = heaviest_pixel(projector);
   const tomo::PixelRule descent{
       .gain = heaviest > 0 ? 1 / heaviest : 0, .lower = -tomo::kUnbounded, .upper = tomo::kUnbounded, .adds = 1};
@@ -83,7 +118,7 @@ void minimise(const TvOptions& options, const Projector& projector, const Array&
     projector.project(image, projector.all(), correction, {data, true, misfit});
     if (monitor.ends_after(misfit)) break;
   }
-  if (!image.overlaps(result)) projector.queue().copy(image, result);
+  if (!image.overlaps(result)) assign(projector, result, image);
 }
 
 }  // namespace
@@ -91,7 +126,10 @@ void minimise(const TvOptions& options, const Projector& projector, const Array&
 void TvOptions::describe(OptionList& list) {
   grid.describe(list);
   list.add("iterations", iterations, "Passes through all views").at_least(0);
-  list.add("weight", weight, "The strength of the smoothing, relative to the mean attenuation").at_least(0).at_most(10);
+  list.add("weight", weight,
+           "The strength of the smoothing, relative to the mean attenuation; from the noise if not given")
+      .at_least(0)
+      .at_most(10);
   bounds.describe(list);
   iteration.describe(list);
 }

@@ -7,7 +7,7 @@ namespace voxelmill {
 struct TvOptions {
   GridOptions grid;
   int iterations = 100;
-  double weight = 0.003;
+  std::optional<double> weight;
   Bounds bounds;
   IterationOptions iteration;
 
@@ -19,8 +19,10 @@ struct TvOptions {
 ///     Σ (b − A x)² / (2 c · A 1)  +  weight · m · Σ |∇x|
 ///
 /// within the bounds. c is the largest of Aᵀ 1, and m = ‖b‖ / ‖A 1‖ is the mean attenuation, so that a weight means the
-/// same in any unit. ∇ takes forward differences within a slice, and also across the slices of a cone. The method is
-/// FISTA with a dual step for the variation (Beck and Teboulle, IEEE Trans. Image Process. 18, 2009).
+/// same in any unit. ∇ takes forward differences within a slice, and also across the slices of a cone. Without a
+/// weight, it is the root of 0.003² + (0.07 · noise · √min(bins, 512) / views^0.35)², for the relative noise of each
+/// problem. The method is FISTA with a dual step for the variation (Beck and Teboulle, IEEE Trans. Image Process. 18,
+/// 2009).
 StagePtr tv(const StagePtr& sinogram, const Geometry& geometry, const TvOptions& options = {});
 Image tv(const Image& sinogram, const Geometry& geometry, const TvOptions& options = {},
          const Execution& execution = {});

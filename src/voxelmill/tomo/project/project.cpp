@@ -5,6 +5,7 @@
 #include "voxelmill/core/options.hpp"
 #include "voxelmill/stream/cast.hpp"
 #include "voxelmill/stream/evaluate.hpp"
+#include "voxelmill/tomo/geometry/scan_parts.hpp"
 #include "voxelmill/tomo/project/projector.hpp"
 #include "voxelmill/tomo/project/reconstruction.hpp"
 
@@ -21,15 +22,17 @@ class Projection : public Step {
       : Step("project", cast(image, DType::kF32), scan_grid.sinogram_layout(image->layout())), scan_grid_(scan_grid) {}
 
  private:
-  Slab slab_of(const Box& box) const {
-    return scan_grid_.is_stack ? scan_grid_.slab_of_rows(box.start[1], box.size[1]) : scan_grid_.whole();
+  static std::vector<int> views_in(const Box& box) {
+    std::vector<int> views(box.size[0]);
+    std::iota(views.begin(), views.end(), static_cast<int>(box.start[0]));
+    return views;
   }
 
-  Box widen(const Box& box) const override {
-    Box wide = box;
-    wide.set_range(box.ndim() - 1, 0, scan_grid_.geometry.bins, scan_grid_.geometry.bins);
-    return wide;
+  Slab slab_of(const Box& box) const {
+    return scan_grid_.is_stack ? scan_grid_.slab_of_rows(box.start[1], box.size[1], views_in(box)) : scan_grid_.whole();
   }
+
+  Box widen(const Box& box) const override { return tomo::with_whole_rows(box, layout()); }
 
   Box input_box(const Box& box) const override {
     Box slices = Box::whole(input()->layout().shape);
@@ -49,8 +52,7 @@ class Projection : public Step {
   void run(Queue& queue, const Tile& in, const Tile& out) const override {
     const Slab slab = slab_of(out.box);
     if (slab.slices == 0) return queue.zero(out.data);
-    std::vector<int> views(out.box.size[0]);
-    std::iota(views.begin(), views.end(), static_cast<int>(out.box.start[0]));
+    const std::vector<int> views = views_in(out.box);
     const Projector projector(queue, scan_grid_, slab, views);
     const Array sinogram = projector.new_sinogram();
     projector.project(projector.pack_image(in.data), projector.all(), sinogram);

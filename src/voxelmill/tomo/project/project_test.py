@@ -1,3 +1,4 @@
+import dataclasses
 import pickle
 
 import numpy as np
@@ -5,10 +6,17 @@ import pytest
 
 import voxelmill as vm
 from support.samples import noise
-from support.tomography import HEAD, assert_near, joseph_matrix, picture, scan, small_cases
+from support.tomography import HEAD, assert_near, joseph_matrix, orbit, picture, scan, small_cases
 
 ANGLES = [0, 90, 180, -90, 44, 46.5, 725, 133, 200.1, 17]
 FAR = {"source_axis": 150, "axis_detector": 60}
+HEIGHTS = np.linspace(-15, 14, 4)
+
+
+def mirrored(beam):
+    return dataclasses.replace(beam, u=-beam.u, v=-0.8 * beam.v)
+
+
 CASES = {
     "one pixel": (vm.ParallelBeam(ANGLES, 1), (1, 1), 1, 1),
     "parallel": (vm.ParallelBeam(ANGLES, 141, center=66.3), (37, 131), 1, 1),
@@ -18,6 +26,14 @@ CASES = {
     "wide fan": (vm.FanBeam(ANGLES, 75, source_axis=32, axis_detector=0, bin_size=1.2), (37, 39), 1, 1),
     "cone": (vm.ConeBeam(ANGLES[3:7], 37, 12, center=5.2, center_row=20.3, **FAR), (35, 7, 9), 1, 1),
     "coarse cone": (vm.ConeBeam(ANGLES[3:7], 6, 7, bin_size=4, **FAR), (11, 12, 9), 1, 3),
+    "fine cone": (vm.ConeBeam(ANGLES[4:6], 40, 70, bin_size=0.3, **FAR), (7, 3, 17), 1, 1),
+    "wide cone": (vm.ConeBeam(ANGLES[4:6], 25, 35, source_axis=19, axis_detector=0, bin_size=1.2), (9, 18, 19), 1, 1),
+    "helix": (orbit(ANGLES[3:7], 11, 12, (150, 60), aside=0.7, heights=HEIGHTS, turn=(0, 0, 8)), (35, 7, 9), 1, 1),
+    "mirrored helix": (mirrored(orbit(ANGLES[3:7], 21, 12, heights=HEIGHTS)), (35, 7, 9), 1, 1),
+    "laminography": (orbit(ANGLES[3:], 19, 12, elevation=55), (19, 7, 9), 1, 1),
+    "every way": (orbit(ANGLES[3:], 18, 13, (14, 9), 0.05, elevation=38, turn=(9, 70, 5)), (6, 7, 9), 0.04, 1),
+    "wide and oblique": (orbit(ANGLES[3:], 18, 13, (14, 9), 1.5, elevation=38, turn=(9, 70, 5)), (6, 7, 9), 1, 1),
+    "coarse and oblique": (orbit(ANGLES[3:7], 6, 7, (150, 60), 3, turn=(0, 5, 0)), (11, 12, 9), 1, 2),
 }
 
 
@@ -36,9 +52,14 @@ def test_both_ways_are_the_matrix(device, name):
 
 
 @pytest.mark.small
-@pytest.mark.parametrize("name", ["parallel", "fan", "cone"])
+@pytest.mark.parametrize("name", ["parallel", "fan", "cone", "oblique"])
 def test_small_scans(device, name):
     check_against_matrix(device, *small_cases(5)[name])
+
+
+@pytest.mark.small
+def test_voxels_that_cover_many_rows(device):
+    check_against_matrix(device, vm.ConeBeam([10, 70], 60, 30, bin_size=0.05, **FAR), (3, 2, 2), 1, 1)
 
 
 @pytest.mark.small
@@ -67,7 +88,13 @@ def test_projections_are_line_integrals(beam):
 
 
 @pytest.mark.parametrize(
-    "beam", [vm.ParallelBeam(np.arange(20) * 9, 40), vm.ConeBeam(np.arange(20) * 9, 50, 40, **FAR)]
+    "beam",
+    [
+        vm.ParallelBeam(np.arange(20) * 9, 40),
+        vm.ConeBeam(np.arange(20) * 9, 50, 40, **FAR),
+        orbit(np.arange(20) * 40, 14, 40, (150, 60), heights=np.arange(20) * 2 - 19),
+        orbit(np.arange(20) * 9, 50, 40, (150, 60), turn=(2, 3, 1)),
+    ],
 )
 def test_slabs_equal_the_whole(device, beam):
     volume = noise((41, 30, 30), np.uint8)
@@ -75,6 +102,14 @@ def test_slabs_equal_the_whole(device, beam):
     assert np.array_equal(vm.project(volume, beam, device=device, memory="250K"), sinogram)
     whole = vm.backproject(sinogram, beam, size=volume.shape, device=device)
     assert np.array_equal(vm.backproject(sinogram, beam, size=volume.shape, device=device, memory="250K"), whole)
+
+
+def test_a_tall_cone_is_the_cpu_s(device):
+    beam, volume = vm.ConeBeam(ANGLES, 301, 9, center_row=140.2, **FAR), noise((200, 5, 6))
+    sinogram = vm.project(volume, beam, device="cpu")
+    assert_near(vm.project(volume, beam, device=device), sinogram, 3e-5)
+    back = vm.backproject(sinogram, beam, size=volume.shape, device=device)
+    assert np.vdot(back.astype(float), volume) == pytest.approx(np.vdot(sinogram.astype(float), sinogram), 1e-6)
 
 
 def test_voxel_size_goes_both_ways():

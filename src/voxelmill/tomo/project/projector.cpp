@@ -15,22 +15,24 @@ struct Packing : Pointwise {
 /// Up to this many rays for each slice, a thread a ray would leave most of a GPU idle.
 constexpr int64_t kFewRays = 32768;
 
-/// For each bin, and each row of a cone: a ray's length for one step, times the larger coefficient of its line.
-std::vector<float> ray_norms(const ScanGrid& scan_grid, const Slab& slab) {
+/// For each bin: a ray's length for one step, times the larger coefficient of its line.
+std::vector<float> ray_norms(const ScanGrid& scan_grid) {
   const Geometry& geometry = scan_grid.geometry;
   const double nearness = scan_grid.diverges() ? scan_grid.pixel_size / geometry.source_axis : 0;
   const double tilt = std::tan(radians(geometry.tilt_deg)), ratio = scan_grid.bins_per_pixel();
-  const int64_t rows = scan_grid.is_cone() ? slab.rows : 1;
   std::vector<float> norms;
-  norms.reserve(geometry.bins * rows);
+  norms.reserve(geometry.bins);
   for (int bin = 0; bin < geometry.bins; ++bin) {
     const double across = (bin - geometry.axis_bin()) * nearness, along = ratio + across * tilt;
-    for (int64_t row = slab.first_row; row < slab.first_row + rows; ++row) {
-      const double up = scan_grid.is_cone() ? (static_cast<double>(row) - geometry.axis_row()) * nearness : 0;
-      norms.push_back(static_cast<float>(scan_grid.pixel_size * std::sqrt(along * along + across * across + up * up)));
-    }
+    norms.push_back(static_cast<float>(scan_grid.pixel_size * std::sqrt(along * along + across * across)));
   }
   return norms;
+}
+
+std::vector<float> table_of_views(const ScanGrid& scan_grid, const std::vector<int>& order) {
+  if (!scan_grid.frames) return scan_grid.view_table(order);
+  return scan_grid.frames->are_upright() ? scan_grid.frames->upright_table(order)
+                                         : scan_grid.frames->oblique_table(order);
 }
 
 /// Whether the rays that touch any 32×32 pixels are at most the 128 that backproject_tiles can stage.
@@ -43,22 +45,40 @@ bool fits_tiles(const ScanGrid& scan_grid) {
 
 }  // namespace
 
-Projector::Projector(Queue& queue, const ScanGrid& scan_grid, const Slab& slab, const std::vector<int>& order)
+Projector::Projector(Queue& queue, const ScanGrid& scan_grid, const Slab& slab, const std::vector<int>& order,
+                     bool in_order)
     : queue_(queue),
       lattice_(scan_grid.lattice(slab)),
-      is_cone_(scan_grid.is_cone()),
-      fits_tiles_(fits_tiles(scan_grid)),
+      crosses_slices_(scan_grid.crosses_slices()),
+      is_upright_(crosses_slices_ && scan_grid.frames->are_upright()),
+      fits_tiles_(!crosses_slices_ && fits_tiles(scan_grid)),
       scan_rays_(int64_t{scan_grid.geometry.views()} * scan_grid.geometry.bins),
-      host_views_(scan_grid.view_table(order)),
-      order_(queue.upload(order)),
+      host_views_(table_of_views(scan_grid, order)),
+      order_(in_order ? Array() : queue.upload(order)),
       views_(queue.upload(host_views_)),
-      norms_(queue.upload(ray_norms(scan_grid, slab))) {
+      norms_(crosses_slices_ ? Array() : queue.upload(ray_norms(scan_grid))) {
   lattice_.views = static_cast<int>(order.size());
-  const int64_t lanes = scan_grid.lanes(queue), packs = is_cone_ ? 1 : ceil_div(slab.slices, lanes);
-  image_shape_ = {packs, scan_grid.height, scan_grid.width, is_cone_ ? slab.slices : lanes};
-  sinogram_shape_ = {packs, lattice_.views, lattice_.bins, is_cone_ ? slab.rows : lanes};
+  const int64_t lanes = scan_grid.lanes(queue), packs = crosses_slices_ ? 1 : ceil_div(slab.slices, lanes);
+  image_shape_ = {packs, scan_grid.height, scan_grid.width, crosses_slices_ ? slab.slices : lanes};
+  sinogram_shape_ = {packs, lattice_.views, lattice_.bins, crosses_slices_ ? slab.rows : lanes};
   defines_ = {{"SPREAD", lattice_.spread}};
-  if (!is_cone_) defines_.insert(defines_.end(), {{"LANES", lanes}, {"FAN", scan_grid.diverges()}});
+  if (!crosses_slices_) defines_.insert(defines_.end(), {{"LANES", lanes}, {"FAN", scan_grid.diverges()}});
+}
+
+Array Projector::new_image(int64_t count) const {
+  Shape shape = image_shape_;
+  shape[0] *= count;
+  return queue_.empty(DType::kF32, shape);
+}
+
+Array Projector::view_of(const Array& sinogram, int view) const {
+  return queue_.to_host(sinogram.slice(1, view, view + 1).transpose({0, 1, 3, 2})).reshape({-1, lattice_.bins});
+}
+
+void Projector::for_each_part(const std::vector<Operand>& operands, int, const PartWork& work) const {
+  std::vector<Array> arrays;
+  for (const Operand& operand : operands) arrays.push_back(operand.array);
+  work(arrays);
 }
 
 void Projector::reorder(const Array& plain, const Array& packed, bool is_sinogram, int64_t first_view,
@@ -112,13 +132,13 @@ bool Projector::has_level_rays(Views views) const {
 
 bool Projector::shares_rays(int view_count) const {
   // Judged by the scan's share, not by this projector's, so that a tile of some views sums as the whole does.
-  return !queue_.on_cpu() && !is_cone_ && scan_rays_ * view_count <= kFewRays * lattice_.views;
+  return !queue_.on_cpu() && !crosses_slices_ && scan_rays_ * view_count <= kFewRays * lattice_.views;
 }
 
 void Projector::project(const Array& image, Views views, const Array& sinogram, const RayRule& rule) const {
   const int64_t packs = image.shape(0), bins = lattice_.bins;
   if (queue_.on_cpu()) {
-    const Array turned = !is_cone_ && has_level_rays(views) ? transposed(image) : Array();
+    const Array turned = !crosses_slices_ && has_level_rays(views) ? transposed(image) : Array();
     const RayPass pass{lattice_,
                        views_.data<float>(),
                        norms_.data<float>(),
@@ -130,15 +150,15 @@ void Projector::project(const Array& image, Views views, const Array& sinogram, 
                        rule.data.data<float>(),
                        rule.misfit.data<float>(),
                        rule.per_length};
-    return is_cone_ ? project_cone_on_cpu(pass) : project_slices_on_cpu(pass, packs);
+    if (!crosses_slices_) return project_slices_on_cpu(pass, packs);
+    return is_upright_ ? project_upright_on_cpu(pass) : project_oblique_on_cpu(pass);
   }
+  if (crosses_slices_) return project_volume(image, views, sinogram, rule);
   const auto launch = [&](const char* name, const Grid& grid, const Array& turned) {
-    queue_.launch(queue_.kernel(is_cone_ ? "tomo/project/cone_projector" : "tomo/project/projector", name, defines_),
-                  grid,
+    queue_.launch(queue_.kernel("tomo/project/projector", name, defines_), grid,
                   {image, turned, sinogram, rule.data, rule.misfit, views_, norms_, Bytes(lattice_), views.first,
                    views.count, rule.per_length});
   };
-  if (is_cone_) return launch("project_cone", Grid::cover({lattice_.rows, bins, views.count}, {32, 8}), {});
   if (shares_rays(views.count)) {
     return launch("project_shared_rays", Grid::of_groups({ceil_div(bins, 4), views.count, packs}, {256}), {});
   }
@@ -153,15 +173,15 @@ void Projector::backproject(const Array& sinogram, Views views, const Array& ima
     const PixelPass pass{lattice_,    views_.data<float>(),   norms_.data<float>(), views.first,
                          views.count, sinogram.data<float>(), image.data<float>(),  masks.data<uint8_t>(),
                          rule};
-    return is_cone_ ? backproject_cone_on_cpu(pass) : backproject_slices_on_cpu(pass, packs);
+    if (!crosses_slices_) return backproject_slices_on_cpu(pass, packs);
+    return is_upright_ ? backproject_upright_on_cpu(pass) : backproject_oblique_on_cpu(pass);
   }
+  if (crosses_slices_) return backproject_volume(sinogram, views, image, rule, masks);
   const auto launch = [&](const char* file, const char* name, const Grid& grid) {
     queue_.launch(queue_.kernel(file, name, defines_), grid,
                   {sinogram, image, masks, views_, norms_, Bytes(lattice_), views.first, views.count, Bytes(rule)});
   };
-  if (is_cone_) {
-    launch("tomo/project/cone_projector", "backproject_cone", Grid::cover({lattice_.slices, width, height}, {32, 8}));
-  } else if (fits_tiles_ && views.count >= 4) {
+  if (fits_tiles_ && views.count >= 4) {
     launch("tomo/project/backprojector", "backproject_tiles",
            Grid::of_groups({ceil_div(width, 32), ceil_div(height, 32), packs}, {256}));
   } else {

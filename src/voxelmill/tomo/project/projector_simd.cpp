@@ -9,45 +9,20 @@
 #include <hwy/foreach_target.h>
 
 #include "voxelmill/device/cpu/vector-inl.hpp"
+#include "voxelmill/tomo/project/finish-inl.hpp"
 #include "voxelmill/tomo/project/lookup-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace voxelmill::HWY_NAMESPACE {
 namespace {
 
+using tomo::Landing;
 using tomo::Lattice;
 using tomo::PixelPass;
 using tomo::RayPass;
 
 constexpr int kBlock = 128;  // Bins or columns in one piece of work.
 constexpr int kBand = 16;    // Its rows.
-
-HWY_INLINE Floats per_weight(Floats weight, const Lattice& g) {
-  return hn::IfThenElseZero(hn::Gt(weight, splat(g.negligible)), hn::Div(splat(1), weight));
-}
-
-HWY_INLINE void finish_rays(const RayPass& pass, Floats sum, Floats length, int64_t index, int count) {
-  const Floats value = pass.data != nullptr ? hn::Sub(load_some(pass.data + index, count), sum) : sum;
-  if (pass.misfit != nullptr) store_some(value, pass.misfit + index, count);
-  store_some(pass.per_length ? hn::Mul(value, per_weight(length, pass.lattice)) : value, pass.sinogram + index, count);
-}
-
-void finish_pixels(const PixelPass& pass, const float* sums, const float* weights, int64_t first, int count) {
-  const tomo::PixelRule& rule = pass.rule;
-  for (int i = 0; i < count; i += kLanes) {
-    float* pixels = pass.image + first + i;
-    Floats value = hn::Mul(load(sums + i), splat(rule.gain));
-    if (rule.per_weight != 0) value = hn::Mul(value, per_weight(load(weights + i), pass.lattice));
-    if (rule.adds != 0) value = hn::Add(value, load_some(pixels, count - i));
-    const auto under = hn::Lt(value, splat(rule.lower)), over = hn::Gt(value, splat(rule.upper));
-    store_some(hn::IfThenElse(under, splat(rule.lower), hn::IfThenElse(over, splat(rule.upper), value)), pixels,
-               count - i);
-    if (pass.masks == nullptr) continue;
-    uint8_t* masks = pass.masks + first + i;
-    const Floats bit = hn::IfThenElseZero(hn::Or(under, over), splat(static_cast<float>(rule.mask_bit)));
-    store_some(hn::Add(load_some(masks, count - i), bit), masks, count - i);
-  }
-}
 
 /// The rays of a block that step one way, with their sums. The others are sent past the grid.
 struct RayBlock {
@@ -118,25 +93,6 @@ void project_block(const RayPass& pass, int64_t slice, int view, int first_bin) 
   }
 }
 
-float scalar_share(float distance, const Lattice& g) { return hn::GetLane(share(splat(distance), g.steepness)); }
-
-/// One pixel's place in a view. As in joseph.kernel.
-struct Landing {
-  Landing(const float* view, float x, float y, const Lattice& lattice)
-      : v(view), along(v[0] * x + v[1] * y), depth(v[2] * x + (v[3] * y + 1)), g(lattice) {}
-  float major(float s) const { return std::max(std::abs(v[0] - s * v[2]), std::abs(v[1] - s * v[3])); }
-  float width(float s) const { return static_cast<float>(g.spread) * major(s); }
-  float falls() const { return along / depth; }
-  float reach() const {
-    return g.reach * major(falls()) / (depth - g.reach * std::max(std::abs(v[2]), std::abs(v[3])));
-  }
-  float weight(float s) const { return scalar_share((along - s * depth) / width(s), g) / width(s); }
-
-  const float* v;
-  float along, depth;
-  const Lattice& g;
-};
-
 /// Adds one view to the sums and weights of a tile, which are kBlock wide.
 template <bool kFan>
 void gather_view(const PixelPass& pass, const float* v, const float* line, float left, float top, int columns, int rows,
@@ -198,76 +154,6 @@ void backproject_tile(const PixelPass& pass, int64_t slice, int top, int left) {
   }
 }
 
-/// All rows of one bin of a cone. Each column of voxels that the rays pass is resampled onto the rows.
-void project_sheet(const RayPass& pass, int view, int bin) {
-  const Lattice& g = pass.lattice;
-  const float* v = pass.views + int64_t{4} * view;
-  const float s = static_cast<float>(bin) - g.center, nx = v[0] - s * v[2], ny = v[1] - s * v[3];
-  const bool upright = std::abs(nx) >= std::abs(ny);
-  const float major = upright ? nx : ny, slope = -(upright ? ny : nx) / major, spread = static_cast<float>(g.spread);
-  const float start = s / major + (upright ? g.x_middle : g.y_middle), middle = upright ? g.y_middle : g.x_middle;
-  const int steps = upright ? g.height : g.width, across = upright ? g.width : g.height;
-  std::vector<float> sums(g.rows + kLanes), lengths(g.rows + kLanes), ones(g.slices, 1.0F);
-  for (int step = 0; step < steps; ++step) {
-    const float position = start + (static_cast<float>(step) - middle) * slope;
-    const int whole = static_cast<int>(std::floor(std::clamp(position, -1e6F, 1e6F)));
-    for (int at = std::max(whole + 1 - g.spread, 0); at <= std::min(whole + g.spread, across - 1); ++at) {
-      const int x = upright ? at : step, y = upright ? step : at;
-      const float depth = Landing(v, static_cast<float>(x) - g.x_middle, static_cast<float>(y) - g.y_middle, g).depth;
-      const float side = scalar_share((position - static_cast<float>(at)) / spread, g);
-      for (int lengthwise = 0; lengthwise <= (pass.per_length ? 1 : 0); ++lengthwise) {
-        add_resampled(lengthwise != 0 ? ones.data() : pass.image + (int64_t{y} * g.width + x) * g.slices,
-                      {g.first_slice, g.slices}, lengthwise != 0 ? lengths.data() : sums.data(), {g.first_row, g.rows},
-                      g.center_row, depth / g.bins_per_pixel, g.z_middle, spread, g.steepness, side);
-      }
-    }
-  }
-  for (int row = 0; row < g.rows; row += kLanes) {
-    const Floats scale = hn::Mul(load_some(pass.norms + int64_t{bin} * g.rows + row, g.rows - row),
-                                 splat(1 / (spread * spread * std::abs(major))));
-    finish_rays(pass, hn::Mul(load(&sums[row]), scale), hn::Mul(load(&lengths[row]), scale),
-                (int64_t{view} * g.bins + bin) * g.rows + row, g.rows - row);
-  }
-}
-
-/// Up to kBand neighbouring columns of voxels. The bins that see a column are summed first, then resampled onto it.
-void backproject_columns(const PixelPass& pass, int y, int left) {
-  const Lattice& g = pass.lattice;
-  const int columns = std::min(kBand, g.width - left);
-  const int64_t pitch = g.slices + kLanes;
-  const auto spread = static_cast<float>(g.spread);
-  std::vector<float> sums(columns * pitch), weights(columns * pitch), line(g.rows + kLanes), line_weights(line.size());
-  for (int view = pass.first_view; view < pass.first_view + pass.view_count; ++view) {
-    for (int i = 0; i < columns; ++i) {
-      const Landing landing(pass.views + int64_t{4} * view, static_cast<float>(left + i) - g.x_middle,
-                            static_cast<float>(y) - g.y_middle, g);
-      const float falls = landing.falls() + g.center, reach = landing.reach();
-      const int first = std::max(static_cast<int>(std::ceil(falls - reach)), 0);
-      const int last = std::min(static_cast<int>(std::floor(falls + reach)), g.bins - 1);
-      if (first > last) continue;
-      for (int bin = first; bin <= last; ++bin) {
-        const Floats side = splat(landing.weight(static_cast<float>(bin) - g.center));
-        const float* values = pass.sinogram + (int64_t{view} * g.bins + bin) * g.rows;
-        for (int row = 0; row < g.rows; row += kLanes) {
-          const Floats weight = hn::Mul(side, load_some(pass.norms + int64_t{bin} * g.rows + row, g.rows - row));
-          const Floats before = bin == first ? splat(0) : load(&line[row]);
-          store(hn::MulAdd(load_some(values + row, g.rows - row), weight, before), &line[row]);
-          store(bin == first ? weight : hn::Add(weight, load(&line_weights[row])), &line_weights[row]);
-        }
-      }
-      const float rows_per_slice = g.bins_per_pixel / landing.depth;
-      for (int weighing = 0; weighing <= pass.rule.per_weight; ++weighing) {
-        add_resampled((weighing != 0 ? line_weights : line).data(), {g.first_row, g.rows},
-                      &(weighing != 0 ? weights : sums)[i * pitch], {g.first_slice, g.slices}, g.z_middle,
-                      rows_per_slice, g.center_row, spread * rows_per_slice, g.steepness, 1 / spread);
-      }
-    }
-  }
-  for (int i = 0; i < columns; ++i) {
-    finish_pixels(pass, &sums[i * pitch], &weights[i * pitch], (int64_t{y} * g.width + left + i) * g.slices, g.slices);
-  }
-}
-
 }  // namespace
 
 void project_slices_loop(const RayPass& pass, int64_t slices) {
@@ -289,20 +175,6 @@ void backproject_slices_loop(const PixelPass& pass, int64_t slices) {
   });
 }
 
-void project_cone_loop(const RayPass& pass) {
-  const int64_t views = pass.view_count;
-  parallel_for(pass.lattice.bins * views, 1, [&](int64_t piece, int64_t) {
-    project_sheet(pass, pass.first_view + static_cast<int>(piece % views), static_cast<int>(piece / views));
-  });
-}
-
-void backproject_cone_loop(const PixelPass& pass) {
-  const int64_t blocks = ceil_div(pass.lattice.width, kBand);
-  parallel_for(pass.lattice.height * blocks, 1, [&](int64_t piece, int64_t) {
-    backproject_columns(pass, static_cast<int>(piece / blocks), static_cast<int>(piece % blocks) * kBand);
-  });
-}
-
 }  // namespace voxelmill::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
@@ -311,8 +183,6 @@ namespace voxelmill {
 
 HWY_EXPORT(project_slices_loop);
 HWY_EXPORT(backproject_slices_loop);
-HWY_EXPORT(project_cone_loop);
-HWY_EXPORT(backproject_cone_loop);
 
 void tomo::project_slices_on_cpu(const RayPass& pass, int64_t slices) {
   HWY_DYNAMIC_DISPATCH(project_slices_loop)(pass, slices);
@@ -321,10 +191,6 @@ void tomo::project_slices_on_cpu(const RayPass& pass, int64_t slices) {
 void tomo::backproject_slices_on_cpu(const PixelPass& pass, int64_t slices) {
   HWY_DYNAMIC_DISPATCH(backproject_slices_loop)(pass, slices);
 }
-
-void tomo::project_cone_on_cpu(const RayPass& pass) { HWY_DYNAMIC_DISPATCH(project_cone_loop)(pass); }
-
-void tomo::backproject_cone_on_cpu(const PixelPass& pass) { HWY_DYNAMIC_DISPATCH(backproject_cone_loop)(pass); }
 
 }  // namespace voxelmill
 #endif

@@ -12,10 +12,17 @@ struct Masking : Pointwise {
 };
 
 int64_t packed_count(const ScanGrid& scan_grid, int64_t slices) {
-  return scan_grid.is_cone() || scan_grid.slices < 3 ? slices : round_up(slices, 4);
+  return scan_grid.crosses_slices() || scan_grid.slices < 3 ? slices : round_up(slices, 4);
 }
 
 }  // namespace
+
+void mask_outside_field(Queue& queue, const ScanGrid& scan_grid, const Slab& slab, const Array& volume) {
+  const Geometry& geometry = scan_grid.geometry;
+  FOR_EACH_POINT(queue, Masking, mask_field, {scan_grid.width, scan_grid.height, slab.slices}, volume,
+                 scan_grid.lattice(slab), geometry.field_radius() / scan_grid.pixel_size,
+                 geometry.beam == Beam::kCone ? scan_grid.pixel_size / geometry.source_axis : 0.0, scan_grid.rows);
+}
 
 Reconstruction::Reconstruction(std::string name, const StagePtr& sinogram, const ScanGrid& scan_grid, bool mask)
     : Step(std::move(name), cast(sinogram, DType::kF32), scan_grid.volume_layout(sinogram->layout())),
@@ -54,10 +61,7 @@ void Reconstruction::run(Queue& queue, const Tile& in, const Tile& out) const {
   const Geometry& geometry = scan_grid_.geometry;
   reconstruct(queue, slab, in.data.reshape({geometry.views(), slab.rows, geometry.bins}),
               out.data.reshape({slab.slices, scan_grid_.height, scan_grid_.width}));
-  if (!mask_) return;
-  FOR_EACH_POINT(queue, Masking, mask_field, {scan_grid_.width, scan_grid_.height, slab.slices}, out.data,
-                 scan_grid_.lattice(slab), geometry.field_radius() / scan_grid_.pixel_size,
-                 scan_grid_.is_cone() ? scan_grid_.pixel_size / geometry.source_axis : 0.0, scan_grid_.rows);
+  if (mask_) mask_outside_field(queue, scan_grid_, slab, out.data);
 }
 
 }  // namespace voxelmill::tomo

@@ -5,6 +5,9 @@
 
 namespace voxelmill::tomo {
 
+/// Zeroes what lies outside the field of view in a slab's contiguous (slices, y, x).
+void mask_outside_field(Queue& queue, const ScanGrid& scan_grid, const Slab& slab, const Array& volume);
+
 /// A step from a sinogram to a volume, slab by slab. It converts the input to float32, and applies the mask.
 class Reconstruction : public Step {
  protected:
