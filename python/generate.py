@@ -39,7 +39,7 @@ RESULTS = {
     "statistics": ("Statistics", "The count, minimum, maximum, mean and percentiles."),
 }
 OF_IMAGES = ("ImageT", "An array of the input's kind, or an Image with its `.report` for an Image or a LazyImage.")
-OF_MEASUREMENTS = ("dict[str, Any]", "The report.")
+OF_MEASUREMENTS = ("Report", "The report.")
 HEADER = '''"""The operations of the catalog. Generated from their option descriptions."""
 
 from typing import Any, cast
@@ -50,6 +50,7 @@ from ._call import Callback, ImageT, Memory, Numbers, Progress
 from ._catalog import apply
 from ._files import Path
 from ._mosaic import Mosaic
+from ._report import Report
 from ._results import Statistics
 from ._transforms import Alignment, Registration
 
@@ -101,7 +102,7 @@ def function(entry: dict[str, Any]) -> str:
     if name in RESULTS:
         result = f"_results.of_{name}(*{call})"
     else:
-        result = f"{call}[1]" if is_measurement else f"cast(ImageT, {call}[0])"
+        result = f"cast(Report, {call}[1])" if is_measurement else f"cast(ImageT, {call}[0])"
     return (
         f"\ndef {name}({', '.join(parameters)}) -> {annotation}:\n"
         f'    r"""{docstring(entry, common, returns)}"""\n'

@@ -6,7 +6,6 @@
 #include "voxelmill/device/queue.hpp"
 #include "voxelmill/device/registry.hpp"
 #include "voxelmill/io/metadata_json.hpp"
-#include "voxelmill/report/json.hpp"
 #include "voxelmill/stream/evaluate.hpp"
 
 namespace voxelmill::python {
@@ -118,9 +117,6 @@ void bind_arrays(nb::module_& module) {
       .def_static("color", &Image::color, "data"_a)
       .def_prop_ro("data", [](const Image& image) { return image.data; })
       .def("describe", describe_image, "json"_a, "flats"_a.none(), "darks"_a.none());
-  nb::class_<Report>(module, "Report")
-      .def_prop_ro("json", [](const Report& report) { return text_of(to_json(report)); })
-      .def_prop_ro("arrays", [](const Report& report) { return report.arrays; });
 }
 
 }  // namespace voxelmill::python

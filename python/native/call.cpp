@@ -1,6 +1,7 @@
 #include <optional>
 
 #include "lazy.hpp"
+#include "progress.hpp"
 #include "voxelmill/core/fail.hpp"
 #include "voxelmill/core/job.hpp"
 #include "voxelmill/core/text.hpp"
@@ -49,28 +50,35 @@ void Call::run(const std::function<void(const Execution&)>& body) const {
   std::vector<std::string> warnings;
   Execution watched = execution;
   watched.on_warning = [&](const std::string& message) { warnings.push_back(message); };
-  watched.should_stop = [&] {
+  ProgressRelay relay(progress);
+  const auto in_python = [&](const std::function<void()>& work) {
     const nb::gil_scoped_acquire gil;
-    if (!interrupt && PyErr_CheckSignals() != 0) interrupt.emplace();
+    try {
+      if (!interrupt) work();
+    } catch (nb::python_error& error) {
+      interrupt.emplace(std::move(error));
+    }
+  };
+  watched.should_stop = [&] {
+    in_python([&] {
+      if (PyErr_CheckSignals() != 0) throw nb::python_error();
+      relay.tick();
+    });
     return interrupt.has_value();
   };
-  if (!progress.is_none()) {
-    watched.on_progress = [&](int64_t done, int64_t total) {
-      const nb::gil_scoped_acquire gil;
-      try {
-        if (!interrupt) progress(done, total);
-      } catch (nb::python_error& error) {
-        interrupt.emplace(std::move(error));
-      }
-    };
-  }
+  watched.on_progress = [&](int64_t done, int64_t total) {
+    // Taking the GIL would slow a short call that nobody follows.
+    progress.is_none() ? relay.update(done, total) : in_python([&] { relay.update(done, total); });
+  };
   try {
     const nb::gil_scoped_release released;
     const Job job(watched);
     body(watched);
   } catch (const Error&) {
+    relay.close();
     if (!interrupt) throw;
   }
+  relay.close();
   if (interrupt) throw *std::move(interrupt);
   for (const std::string& message : warnings) nb::module_::import_("voxelmill._errors").attr("warn")(text_of(message));
 }

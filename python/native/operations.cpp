@@ -1,6 +1,7 @@
 // The catalog: what it holds, and running one of its operations on an image in memory.
 #include "bindings.hpp"
 #include "voxelmill/catalog/catalog.hpp"
+#include "voxelmill/catalog/guides.hpp"
 #include "voxelmill/stream/evaluate.hpp"
 
 namespace voxelmill::python {
@@ -64,6 +65,8 @@ nb::list describe_catalog() {
     facts["input"] = entry.input;
     facts["role"] = kRoles.at(static_cast<size_t>(entry.role));
     facts["options"] = options;
+    facts["example"] = guide_of(entry.name).example;
+    facts["main_options"] = guide_of(entry.name).main_options;
     entries.append(facts);
   }
   return entries;

@@ -73,6 +73,7 @@ const Bindings kPipelineBindings([](nb::module_& module) {
                       const nb::dict& options) { pipeline.then(name, settings_from(options)); })
       .def("set_reading", [](Pipeline& pipeline, const nb::dict& options) { update(pipeline.reading, options); })
       .def("set_writing", [](Pipeline& pipeline, const nb::dict& options) { update(pipeline.writing, options); })
+      .def("set_report", [](Pipeline& pipeline, const nb::bytes& path) { pipeline.report = path_from(path); })
       .def("on_file", [](const Pipeline& pipeline, const nb::bytes& path,
                          const Call& call) { return std::make_unique<Lazy>(pipeline, nullptr, path_from(path), call); })
       .def("on_image", [](const Pipeline& pipeline, const Image& image, const Call& call) {
@@ -86,6 +87,7 @@ Lazy::Lazy(const Pipeline& pipeline, StagePtr input, std::string path, const Cal
     : execution_(call.execution),
       context_{.execution = execution_, .input_path = std::move(path), .overwrite = pipeline.writing.overwrite},
       writing_(pipeline.write_options()) {
+  context_.ask_for_page(pipeline.page_request());
   call.run([&](const Execution&) { outcome_ = pipeline.build(std::move(input), context_); });
 }
 

@@ -48,6 +48,7 @@ from ._native import version as _version
 from ._operations import *  # noqa: F403
 from ._pipeline import Pipeline as Pipeline
 from ._pipeline import open as open
+from ._report import Report as Report
 from ._results import Statistics as Statistics
 from ._texture import OpenGLTexture as OpenGLTexture
 from ._texture import PendingDownload as PendingDownload

@@ -12,6 +12,7 @@ from . import _native
 from ._arrays import Borrowed, borrow, note_stream
 from ._errors import ArgumentError
 from ._image import REFERENCES, Image, image_from, metadata_json
+from ._report import Report
 
 ImageT = TypeVar("ImageT")
 """A NumPy, CuPy or PyTorch array, or an Image. The result is of the same kind, in the same place."""
@@ -109,11 +110,11 @@ def make_call(
     )
 
 
-def report_from(report: _native.Report, borrowed: Borrowed | None = None) -> dict[str, Any]:
+def report_from(report: _native.Report, borrowed: Borrowed | None = None) -> Report:
     """Its arrays go to the library that `borrowed` is from, but for the fields of transforms, which are NumPy's."""
     wrap = np.asarray if borrowed is None else borrowed.wrap
     arrays = {name: np.asarray(array) if name == "fields" else wrap(array) for name, array in report.arrays.items()}
-    return {**json.loads(report.json), **arrays}
+    return Report(json.loads(report.json) | arrays, report)
 
 
 def from_native(
@@ -127,7 +128,7 @@ def from_native(
     if not isinstance(out, Image) and not isinstance(like, (Image, Unloaded)):
         return data
     image = image_from(data, result)
-    image.report = report or {}
+    image.report = {} if report is None else report
     if isinstance(out, Image):
         vars(out).update(vars(image))
         return out

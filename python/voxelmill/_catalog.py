@@ -27,7 +27,8 @@ def catalog() -> list[dict[str, Any]]:
 
     Each has its "name", "group", "summary", the name of its "input", its "role" ("image", "analytic", "iterative" or
     "measurement") and its "options". An option has its "name", "help", "kind", "default", "choices", what is "allowed"
-    in words, and whether it is "required".
+    in words, and whether it is "required". The "main_options" are those that most people need, and the "example" is
+    what follows the subcommand.
     """
     return list(_native.catalog())
 
@@ -86,7 +87,7 @@ def apply(
     argument: str = "image",
     is_measurement: bool = False,
     wants_report: bool = False,
-) -> tuple[Any, dict[str, Any]]:
+) -> tuple[Any, Any]:
     """Run an operation: its image, or None for a measurement, and its report. `argument` names `image` in errors."""
     if name in ("add", "subtract") and out is not None and options.get("dtype") is None:
         options = options | {"dtype": borrow(out.data if isinstance(out, Image) else out, "out").array.dtype}

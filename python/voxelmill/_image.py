@@ -70,6 +70,11 @@ class Image:
     def dtype(self) -> Any:
         return self.data.dtype
 
+    def _repr_html_(self) -> str | None:
+        from ._notebook import image_html
+
+        return image_html(self)
+
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
         return np.array(self.data, dtype) if copy else np.asarray(self.data, dtype)
 

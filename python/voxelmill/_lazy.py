@@ -68,6 +68,11 @@ class LazyImage(Unloaded):
     def __repr__(self) -> str:
         return f"LazyImage({self._arguments[1]!r}, shape={self.shape}, axes={self.axes!r}, dtype={self.dtype})"
 
+    def _repr_html_(self) -> str | None:
+        from ._notebook import image_html
+
+        return image_html(self)
+
     def __reduce__(self) -> tuple[Any, ...]:
         return LazyImage, self._arguments, self._stage.state
 

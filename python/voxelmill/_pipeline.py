@@ -117,6 +117,7 @@ class Pipeline:
         compression: str | None = None,
         quality: int | None = None,
         zarr_version: int | None = None,
+        report: Path | None = None,
         device: str = "auto",
         memory: Memory = None,
         threads: int | None = None,
@@ -125,12 +126,14 @@ class Pipeline:
         """Stream a file of any size, or an array, through the steps into a file. Returns what the steps report.
 
         `dataset`, `axes` and `salvage` are as in `read`; `overwrite` to `zarr_version` as in `write`. Left
-        out, they are the recipe's. `progress` gets the bytes that are done, and in all.
+        out, they are the recipe's. `report` names an HTML page of the job.
+        `progress` gets the bytes that are done, and in all.
         """
         native = self._build(
             _given(dataset=dataset, axes=axes, salvage=salvage),
             _given(overwrite=overwrite, compression=compression, quality=quality, zarr_version=zarr_version),
         )
+        native.set_report(os.fsencode(report or ""))
         borrowed = None
         if is_path(source):
             call = make_call(device, memory, threads, progress=progress)

@@ -32,6 +32,7 @@
 #include "voxelmill/pixel/statistics.hpp"
 #include "voxelmill/report/html.hpp"
 #include "voxelmill/report/json.hpp"
+#include "voxelmill/report/preview.hpp"
 #include "voxelmill/resample/rearrange.hpp"
 #include "voxelmill/resample/resample.hpp"
 #include "voxelmill/stream/evaluate.hpp"

@@ -2,9 +2,11 @@
 
 #include <fmt/format.h>
 
+#include <filesystem>
 #include "voxelmill/cli/json_output.hpp"
 #include "voxelmill/cli/progress.hpp"
 #include "voxelmill/cli/replicas.hpp"
+#include "voxelmill/cli/shell.hpp"
 #include "voxelmill/cli/signals.hpp"
 #include "voxelmill/core/host_memory.hpp"
 #include "voxelmill/core/job.hpp"
@@ -65,8 +67,14 @@ Execution execution_of(const CommonOptions& common) {
   return execution;
 }
 
-void run_file_job(const std::string& input, const std::string& output, const WriteOptions& writing,
-                  const CommonOptions& common, const std::function<Outcome(Context&)>& build) {
+PageRequest page_of(const CommonOptions& common) {
+  std::error_code ignored;
+  const std::string folder = "cd " + shell_word(std::filesystem::current_path(ignored));
+  return {common.report, common.subcommand, {{"To repeat this run", folder + "\n" + common.command_line}}};
+}
+
+Report run_file_job(const std::string& input, const std::string& output, const WriteOptions& writing,
+                    const CommonOptions& common, const std::function<Outcome(Context&)>& build) {
   const auto started = std::chrono::steady_clock::now();
   ProgressBar bar(!common.quiet);
   Profile profile;
@@ -80,6 +88,7 @@ void run_file_job(const std::string& input, const std::string& output, const Wri
   const Job job(execution);
 
   Context context{.execution = execution, .input_path = input, .overwrite = writing.overwrite};
+  context.ask_for_page(page_of(common));
   const Outcome outcome = build(context);
   const StagePtr& stage = outcome.stage;
   const Placement placement = place(*stage, execution);
@@ -88,7 +97,7 @@ void run_file_job(const std::string& input, const std::string& output, const Wri
     if (pool != nullptr && execution.memory_bytes > 0) pool->set_limit(execution.memory_bytes);
   }
   const Replicas replicas(common.device, outcome, context, build);
-  const Report report = write_outcome(output, outcome, context, writing, execution, replicas.all());
+  Report report = write_outcome(output, outcome, context, writing, execution, replicas.all());
   bar.erase();
 
   const Layout& layout = stage->layout();
@@ -101,14 +110,16 @@ void run_file_job(const std::string& input, const std::string& output, const Wri
                    {"warnings", report.warnings}});
     result.update(Json::parse(to_json(report)));
     if (common.profile) result["profile"] = profile_json(profile);
-    return print_json(result);
+    print_json(result);
+    return report;
   }
   if (common.profile) print_profile(profile);
-  if (common.quiet) return;
+  if (common.quiet) return report;
   for (const std::string& note : report.notes) fmt::print(stderr, "{}\n", printable(note));
   fmt::print(stderr, "{}: {} {} {}, in {} on {}{}\n", printable(output), to_text(layout.shape), layout.axes,
              name_of(layout.dtype), duration_text(seconds), device.info().id,
              common.device == "auto" ? " (" + placement.reason + ")" : "");
+  return report;
 }
 
 void run_measurement(const std::string& input, bool overwrite, const CommonOptions& common,
@@ -116,7 +127,8 @@ void run_measurement(const std::string& input, bool overwrite, const CommonOptio
   const Execution execution = execution_of(common);
   const Job job(execution);
   Context context{.execution = execution, .input_path = input, .overwrite = overwrite};
-  const Report report = context.conclude(build(context));
+  context.ask_for_page(page_of(common));
+  const Report report = conclude_measurement(build(context), context);
   if (common.json) return fmt::print("{}\n", to_json(report));
   for (const std::string& note : report.notes) fmt::print("{}\n", printable(note));
 }

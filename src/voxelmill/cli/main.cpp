@@ -4,6 +4,7 @@
 #include <cstdio>
 
 #include "voxelmill/cli/command.hpp"
+#include "voxelmill/cli/shell.hpp"
 #include "voxelmill/cli/signals.hpp"
 #include "voxelmill/core/fail.hpp"
 #include "voxelmill/core/text.hpp"
@@ -20,12 +21,8 @@ std::vector<Command> all_commands() {
   commands.push_back(run_command());
   commands.push_back(info_command());
   commands.push_back(devices_command());
+  commands.push_back(completion_command());
   return commands;
-}
-
-std::string hyphenated(std::string name) {
-  std::replace(name.begin(), name.end(), '_', '-');
-  return name;
 }
 
 std::string help_of(const Option& option) {
@@ -59,25 +56,43 @@ const char* placeholder_of(const Option& option) {
   }
 }
 
-void add_flags(CLI::App& app, const FlagGroup& group) {
-  for (const Option& option : group.options->all()) {
-    if (option.kind == OptionKind::kCallback || std::ranges::count(group.hidden, option.name) > 0) continue;
-    const std::string flag = hyphenated(option.name);
-    const auto set = [&option, custom = group.set](const std::string& text) {
-      custom ? custom(option.name, text) : option.set(text);
-    };
-    CLI::Option* added = nullptr;
-    if (option.kind == OptionKind::kFlag) {
-      const bool off_by_default = to_text(option.get()) == "false";
-      added = app.add_flag_function(
-          off_by_default ? "--" + flag : fmt::format("--{0},--no-{0}{{false}}", flag),
-          [set](int64_t count) { set(count > 0 ? "true" : "false"); }, help_of(option));
-    } else {
-      added =
-          app.add_option_function<std::string>("--" + flag, set, help_of(option))->type_name(placeholder_of(option));
-    }
-    added->group(group.heading);
+void add_flag(CLI::App& app, const FlagGroup& group, const Option& option, const std::string& heading) {
+  const std::string flag = hyphenated(option.name);
+  const auto set = [&option, custom = group.set](const std::string& text) {
+    custom ? custom(option.name, text) : option.set(text);
+  };
+  if (option.kind == OptionKind::kFlag) {
+    app.add_flag_function(
+           has_negation(option) ? fmt::format("--{0},--no-{0}{{false}}", flag) : "--" + flag,
+           [set](int64_t count) { set(count > 0 ? "true" : "false"); }, help_of(option))
+        ->group(heading);
+  } else {
+    app.add_option_function<std::string>("--" + flag, set, help_of(option))
+        ->type_name(placeholder_of(option))
+        ->group(heading);
   }
+}
+
+/// The help lists them in the order in which they are added: the main ones first.
+void add_flags(CLI::App& app, const Command& command, Described<CommonOptions>& common) {
+  const std::vector<std::string>& main = command.guide.main_options;
+  const auto add_group = [&](const FlagGroup& group) {
+    const bool is_rest = group.heading == "Options" && !main.empty();
+    for (const Option& option : group.options->all()) {
+      if (group.shows(option) && !(is_rest && std::ranges::count(main, option.name) > 0))
+        add_flag(app, group, option, is_rest ? "More options" : group.heading);
+    }
+  };
+  for (const std::string& name : main) add_flag(app, command.flags[0], command.flags[0].options->find(name), "Options");
+  if (main.empty() && !command.flags.empty()) add_group(command.flags[0]);
+  if (command.takes_report) {
+    app.add_option("--report", common.values.report,
+                   "Write a page with pictures and every choice that was made, to this .html file")
+        ->type_name("FILE");
+  }
+  for (size_t i = main.empty() ? 1 : 0; i < command.flags.size(); ++i) add_group(command.flags[i]);
+  add_group({"Running", &common.list, nullptr});
+  app.set_help_flag("-h,--help", "Print this help")->group("Running");
 }
 
 /// Lays help out to a fixed width, with long descriptions wrapped.
@@ -116,6 +131,12 @@ int run(int argc, char** argv) {
 
   Described<CommonOptions> common;
   const std::vector<Command> commands = all_commands();
+  const std::vector<std::string> words(argv + std::min(argc, 1), argv + argc);
+  if (!words.empty() && words[0] == "--complete") {
+    for (const std::string& word : completions(std::span(words).subspan(1), commands, common.list))
+      fmt::print("{}\n", word);
+    return 0;
+  }
   std::vector<std::string> names, repeated;
   std::deque<std::string> single;
   const Command* chosen = nullptr;
@@ -131,8 +152,9 @@ int run(int argc, char** argv) {
                           : sub->add_option(positional.name, single.emplace_back(), positional.help))
           ->required();
     }
-    for (const FlagGroup& group : command.flags) add_flags(*sub, group);
-    add_flags(*sub, {"Running", &common.list, nullptr});
+    add_flags(*sub, command, common);
+    if (!command.guide.example.empty())
+      sub->description(fmt::format("{}\n\nExample: voxelmill {} {}", command.summary, asked, command.guide.example));
   }
   if (chosen == nullptr) {
     app.footer("Run 'voxelmill SUBCOMMAND --help' for its options. Exit status: 0 success, 1 failure, 2 wrong usage.");
@@ -153,6 +175,9 @@ int run(int argc, char** argv) {
     return kWrongUsage;
   }
   repeated.insert(repeated.begin(), single.begin(), single.end());
+  common.values.subcommand = asked;
+  common.values.command_line = "voxelmill";
+  for (const std::string& word : words) common.values.command_line += " " + shell_word(word);
   catch_signals();
   chosen->run(repeated, common.values);
   return 0;

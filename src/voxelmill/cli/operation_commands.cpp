@@ -15,7 +15,8 @@ std::string upper_case(std::string name) {
 
 FlagGroup flags_of(const std::shared_ptr<Operation>& operation) {
   const auto set = [operation](const std::string& name, const std::string& text) { operation->set(name, text); };
-  return {"Options", &operation->options(), set};
+  // An operation's own page gives way to that of the whole job.
+  return {"Options", &operation->options(), set, {"report"}};
 }
 
 Command image_command(const CatalogEntry& entry) {
@@ -36,7 +37,9 @@ Command image_command(const CatalogEntry& entry) {
           entry.summary,
           {{"IN", "The image or stack to read"}, {"OUT", "The file to write; its ending sets the format"}},
           {flags_of(operation), {"Files", &reading->list}, {"Files", &writing->list}},
-          run};
+          run,
+          guide_of(entry.name),
+          true};
 }
 
 struct SideFileOptions {
@@ -54,15 +57,18 @@ Command measurement_command(const CatalogEntry& entry) {
                   entry.group,
                   entry.summary,
                   {{upper_case(entry.input), "The file to measure"}},
-                  {flags_of(operation), {"Files", &reading->list}}};
+                  {flags_of(operation), {"Files", &reading->list}, {"Files", &writing->list}},
+                  {},
+                  guide_of(entry.name),
+                  true};
+  Words required;
   for (const Option& option : operation->options().all()) {
-    if (option.kind == OptionKind::kOutputPath && command.flags.size() == 2)
-      command.flags.push_back({"Files", &writing->list});
     if (!option.is_required) continue;
     command.positionals.push_back({upper_case(option.name), option.help});
     command.flags[0].hidden.push_back(option.name);
+    required.push_back(option.name);
   }
-  command.run = [=, required = command.flags[0].hidden](const Words& words, const CommonOptions& common) {
+  command.run = [=](const Words& words, const CommonOptions& common) {
     for (size_t i = 0; i < required.size(); ++i) operation->set(required[i], words[i + 1]);
     run_measurement(words[0], writing->values.overwrite, common,
                     [&](Context& context) { return operation->build(open(words[0], reading->values), context); });

@@ -82,7 +82,8 @@ Command info_command() {
           "Show the shape, axes, type and calibration of files",
           {{"FILE", "One or more images", true}},
           {{"Files", &reading->list, nullptr}},
-          run};
+          run,
+          {"cells.czi"}};
 }
 
 Command devices_command() {

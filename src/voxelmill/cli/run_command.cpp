@@ -10,6 +10,7 @@
 #include "voxelmill/core/text.hpp"
 #include "voxelmill/io/folder.hpp"
 #include "voxelmill/io/format.hpp"
+#include "voxelmill/jobs/batch_index.hpp"
 #include "voxelmill/jobs/fingerprint.hpp"
 #include "voxelmill/jobs/pipeline.hpp"
 #include "voxelmill/stream/evaluate.hpp"
@@ -80,14 +81,17 @@ enum class Work {
   kSkip,
 };
 
-void run_task(const Pipeline& pipeline, const Task& task, const Fingerprint& fingerprint, Work work,
-              const CommonOptions& common) {
+Report run_task(const Pipeline& pipeline, const Task& task, const Fingerprint& fingerprint, Work work,
+                const CommonOptions& common) {
   WriteOptions writing = pipeline.write_options();
   writing.fingerprint = fingerprint.text();
   writing.overwrite = writing.overwrite || work != Work::kMake;
   StagePtr input;
-  run_file_job(task.input, task.output, writing, common, [&](Context& context) {
+  return run_file_job(task.input, task.output, writing, common, [&](Context& context) {
     context.overwrite = pipeline.writing.overwrite || work == Work::kRedo;
+    const PageRequest own = pipeline.page_request();
+    context.page.job = own.job;
+    context.page.appendix.insert(context.page.appendix.end(), own.appendix.begin(), own.appendix.end());
     if (!input) input = open(task.input, pipeline.reading);
     return pipeline.build(input, context);
   });
@@ -156,12 +160,18 @@ Work work_for(const Pipeline& pipeline, const Task& task, const Fingerprint& wan
 void run_batch(const Pipeline& pipeline, const std::vector<Task>& tasks, bool dry_run, const CommonOptions& common) {
   std::vector<std::string> failed;
   size_t skipped = 0;
+  std::vector<std::string> inputs(tasks.size());
+  std::ranges::transform(tasks, inputs.begin(), &Task::input);
+  const auto index = common.report.empty() || dry_run
+                         ? nullptr
+                         : std::make_unique<BatchIndex>(common.report, inputs, pipeline.writing.overwrite);
   for (const Task& task : tasks) {
     if (stop_requested()) fail(ErrorCode::kCancelled, "stopped on request");
     try {
       const Fingerprint fingerprint = Fingerprint::of(pipeline, task.input, task.output);
       const Work work = work_for(pipeline, task, fingerprint);
       if (work == Work::kSkip) {
+        if (index) index->add_skipped(task.input, fingerprint.text());
         ++skipped;
         if (common.json) print_json({{"path", task.output}, {"input", task.input}, {"skipped", true}});
         if (!common.json && !common.quiet) fmt::print(stderr, "{}: finished before, skipped\n", printable(task.output));
@@ -171,14 +181,24 @@ void run_batch(const Pipeline& pipeline, const std::vector<Task>& tasks, bool dr
       if (!dry_run) fs::create_directories(fs::path(place_of_output(task.output)).parent_path(), ignored);
       if (work != Work::kMake && !common.json && !common.quiet)
         fmt::print(stderr, "{}: out of date\n", printable(task.output));
-      dry_run ? print_plan(pipeline, task, common) : run_task(pipeline, task, fingerprint, work, common);
+      if (dry_run) {
+        print_plan(pipeline, task, common);
+        continue;
+      }
+      CommonOptions flags = common;
+      if (index) flags.report = index->clear_page(task.input);
+      const Report report = run_task(pipeline, task, fingerprint, work, flags);
+      if (index) index->add_done(task.input, report, fingerprint.text());
     } catch (const std::exception& error) {
       if (stop_requested()) throw;
       failed.push_back(task.input);
+      if (index) index->add_failed(task.input, error.what());
       if (common.json) print_json({{"path", task.output}, {"input", task.input}, {"error", error.what()}});
       fmt::print(stderr, "voxelmill: {}: {}\n", printable(task.input), printable(error.what()));
     }
   }
+  if (index)
+    index->write(fmt::format("{}: {} inputs", pipeline.page_request().job, tasks.size()), page_of(common).appendix);
   const std::string tally = fmt::format("{} {}, {} skipped, {} failed", tasks.size() - skipped - failed.size(),
                                         dry_run ? "planned" : "done", skipped, failed.size());
   if (!failed.empty()) fail(ErrorCode::kFile, "{}: {}", tally, join(failed, ", "));
@@ -216,7 +236,8 @@ Command run_command() {
     const bool into_folder = !out.ends_with('/') && !out.ends_with(".zarr") && fs::is_directory(out, ignored);
     if (words.size() == 3 && !patterned && !into_folder) {
       if (dry_run) return print_plan(pipeline, {words[1], out}, common);
-      return run_task(pipeline, {words[1], out}, Fingerprint::of(pipeline, words[1], out), Work::kMake, common);
+      run_task(pipeline, {words[1], out}, Fingerprint::of(pipeline, words[1], out), Work::kMake, common);
+      return;
     }
     run_batch(pipeline, batch_of(pipeline, {words.begin() + 1, words.end() - 1}, out, patterned), dry_run, common);
   };
@@ -231,7 +252,9 @@ Command run_command() {
           {{"Options", &state->run.list, nullptr},
            {"Files", &state->reading.list, keep_in(state->read_flags)},
            {"Files", &state->writing.list, keep_in(state->write_flags)}},
-          run};
+          run,
+          {"recipe.toml raw/*.tif 'results/{name}.zarr' --report results.html", {"dry_run"}},
+          true};
 }
 
 }  // namespace voxelmill::cli

@@ -20,7 +20,7 @@ struct Table {
   std::vector<std::vector<Fact>> rows;
 };
 
-/// Series against their index.
+/// Series against their index, or against `places`.
 struct Chart {
   struct Line {
     std::string label;
@@ -30,16 +30,18 @@ struct Chart {
   std::string index_label;  ///< Such as "frame".
   std::vector<Line> lines;
   std::vector<int64_t> marked;  ///< Indices to point out as doubtful.
+  std::vector<double> places;   ///< Where each index lies along the horizontal axis; or empty.
 };
 
 /// Pictures that are shown side by side.
 struct Figure {
   struct Picture {
     std::string caption;
-    Array gray;  ///< uint8 (rows, columns), contiguous and on the host.
+    Array gray;  ///< uint8 (rows, columns), or (rows, columns, 3) for RGB; contiguous and on the host.
   };
   std::string heading;
   std::vector<Picture> pictures;
+  bool is_series = false;  ///< Shows them one at a time instead, under a slider.
 };
 
 struct Report {

@@ -85,6 +85,16 @@ class RemovedNoise : public MultiStep {
   }
 };
 
+Chart noise_chart(const std::string& subject, const NoiseModel& noise) {
+  std::vector<double> modelled = noise.measured_means;
+  for (double& value : modelled) value = noise.gain * (value - noise.offset) + noise.read_noise * noise.read_noise;
+  return {subject + ": the variance of its noise",
+          "brightness",
+          {{"measured in flat areas", noise.measured_variances}, {"the model", modelled}},
+          {},
+          noise.measured_means};
+}
+
 Report noise_report(const std::vector<NoiseModel>& models, const DenoiseAxes& axes) {
   Report report;
   std::vector<double> gains, offsets, read_noises;
@@ -96,6 +106,7 @@ Report noise_report(const std::vector<NoiseModel>& models, const DenoiseAxes& ax
                                : fmt::format("{} has {} noise of gain {:.3g}, offset {:.4g} and read noise {:.3g}",
                                              subject, noise.is_white() ? "white" : "correlated", noise.gain,
                                              noise.offset, noise.read_noise));
+    if (!noise.measured_means.empty()) report.charts.push_back(noise_chart(subject, noise));
     gains.push_back(noise.gain), offsets.push_back(noise.offset), read_noises.push_back(noise.read_noise);
     spectra.push_back(noise.plane_spectrum);
     spectra.back().insert(spectra.back().end(), noise.depth_spectrum.begin(), noise.depth_spectrum.end());

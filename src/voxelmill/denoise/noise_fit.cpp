@@ -182,6 +182,10 @@ NoiseModel fit_noise(const std::vector<NoiseBlock>& blocks, NoiseDepth depth) {
   NoiseModel model{.offset = darkest, .plane_spectrum = plane_spectrum_of(bins)};
   if (depth == NoiseDepth::kSpace) model.depth_spectrum = depth_spectrum_of(bins);
   const double scale = normalise_spectrum(model.plane_spectrum) * normalise_spectrum(model.depth_spectrum);
+  for (const BrightnessBin& bin : bins) {
+    model.measured_means.push_back(bin.mean);
+    model.measured_variances.push_back(scale * bin.fine_energy);
+  }
   model.gain = scale * line.slope;
   const double variance = scale * line.at(darkest);
   if (model.gain > 0) {

@@ -14,6 +14,8 @@ struct NoiseModel {
   std::vector<double> plane_spectrum = std::vector<double>(64, 1.0);
   /// The same for four planes.
   std::vector<double> depth_spectrum = std::vector<double>(4, 1.0);
+  /// What it was fitted to, if it was: rising means, and the variance that was measured at each.
+  std::vector<double> measured_means, measured_variances;
 
   bool is_silent() const { return gain == 0 && read_noise == 0; }
   bool is_white() const;

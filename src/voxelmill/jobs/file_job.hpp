@@ -10,5 +10,7 @@ namespace voxelmill {
 /// they share the work, and the report's `devices` names those that took part.
 Report write_outcome(const std::string& path, const Outcome& outcome, Context& context, const WriteOptions& options,
                      const Execution& execution, const std::vector<Replica>& replicas = {});
+/// For an outcome of which only the report is wanted.
+Report conclude_measurement(const Outcome& outcome, Context& context);
 
 }  // namespace voxelmill

@@ -10,6 +10,7 @@
 #include "voxelmill/io/in_place.hpp"
 #include "voxelmill/io/io.hpp"
 #include "voxelmill/jobs/recon/scan_geometry.hpp"
+#include "voxelmill/jobs/report_page.hpp"
 #include "voxelmill/stream/evaluate.hpp"
 
 namespace voxelmill {
@@ -23,6 +24,18 @@ Image image_of(double number) {
 
 }  // namespace
 
+void Context::open_side_file(const std::string& option, const std::string& path) {
+  require(!side_files.contains(path), "{} is {}, which another option writes too", option, path);
+  side_files[path] = std::make_shared<PendingFile>(path, overwrite);
+}
+
+void Context::ask_for_page(PageRequest request) {
+  if (request.path.empty()) return;
+  check_page_name(request.path);
+  open_side_file("report", request.path);
+  page = std::move(request);
+}
+
 void Context::write_side_file(const std::string& path, std::string_view content) const {
   side_files.at(path)->write(0, content);
 }
@@ -34,8 +47,11 @@ void Context::check_output(const std::string& path, const Outcome& outcome) cons
   }
 }
 
-Report Context::conclude(const Outcome& outcome, const std::function<void()>& commit_output) {
+Report Context::conclude(const Outcome& outcome, const std::function<void()>& commit_output,
+                         const std::function<void(Report&)>& complete) {
   Report report = outcome.report ? outcome.report() : Report();
+  if (Job* job = Job::current()) report.warnings = job->warnings();
+  if (complete) complete(report);
   for (const auto& [path, file] : side_files) file->flush();
   if (commit_output) commit_output();
   for (const auto& [path, file] : std::exchange(side_files, {})) file->commit();
@@ -76,9 +92,7 @@ Outcome Operation::build(StagePtr input, Context& context) {
     if (option.is_required) option.check();
     if (option.kind != OptionKind::kOutputPath) continue;
     const std::string path = to_text(option.get());
-    if (path.empty()) continue;
-    require(!context.side_files.contains(path), "{} is {}, which another option writes too", option.name, path);
-    context.side_files[path] = std::make_shared<PendingFile>(path, context.overwrite);
+    if (!path.empty()) context.open_side_file(option.name, path);
   }
   context.inputs.push_back(input);
   return make(std::move(input), context);

@@ -11,6 +11,14 @@ namespace voxelmill {
 class Operation;
 class PendingFile;
 
+/// The HTML page that is made of a whole job.
+struct PageRequest {
+  std::string path;  ///< Empty for none.
+  std::string job;   ///< For the title, such as "recon".
+  /// Texts to show as they stand, such as the command, by their headings.
+  Report::Named<std::string> appendix;
+};
+
 /// What surrounds one run of one or more operations. It must outlive their outcomes.
 struct Context {
   const Execution& execution;
@@ -24,12 +32,19 @@ struct Context {
   std::vector<std::shared_ptr<Operation>> operations;
   /// What the operations were built on. A result that is computed at once does not refer to it.
   std::vector<StagePtr> inputs;
+  /// If there is one, operations add their pictures to their reports.
+  PageRequest page;
 
+  void open_side_file(const std::string& option, const std::string& path);
+  /// Opens the page as a side file. Call it before anything is built.
+  void ask_for_page(PageRequest request);
   /// `path` is the value of an option of the kind kOutputPath.
   void write_side_file(const std::string& path, std::string_view content) const;
   /// Call it once the outcome's stage has been computed. Commits the side files, and gives the report with the job's
   /// warnings. `commit_output` is called when the side files are on the disk, and only their renames are left.
-  Report conclude(const Outcome& outcome, const std::function<void()>& commit_output = {});
+  /// `complete` gets the report first, and may still write side files.
+  Report conclude(const Outcome& outcome, const std::function<void()>& commit_output = {},
+                  const std::function<void(Report&)>& complete = {});
   /// Throws if an output of this path would replace an input that holds more than is read.
   void check_output(const std::string& path, const Outcome& outcome) const;
 };

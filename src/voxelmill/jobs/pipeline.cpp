@@ -140,6 +140,7 @@ Outcome Pipeline::build(StagePtr input, Context& context, const Observer& observ
   if (observer) observer("input", stage->layout());
   std::vector<std::function<Report()>> reports;
   bool splits = true;
+  std::vector<std::string> frame_labels;
   for (const Link& link : links_) {
     try {
       if (link.function) {
@@ -152,6 +153,7 @@ Outcome Pipeline::build(StagePtr input, Context& context, const Observer& observ
         const Outcome outcome = operation->build(stage, context);
         stage = outcome.stage;
         splits = splits && outcome.splits();
+        if (!outcome.frame_labels.empty()) frame_labels = outcome.frame_labels;
         if (outcome.report) reports.push_back(outcome.report);
       }
     } catch (const Error& error) {
@@ -165,7 +167,8 @@ Outcome Pipeline::build(StagePtr input, Context& context, const Observer& observ
     for (const auto& report : reports) all.merge(report());
     return all;
   };
-  return {stage, merged, splits};
+  if (stage->layout().ndim() < 3 || stage->layout().shape[0] != std::ssize(frame_labels)) frame_labels.clear();
+  return {stage, merged, splits, frame_labels};
 }
 
 Image Pipeline::apply(const Image& image, const Execution& execution) const {
@@ -180,7 +183,15 @@ Image Pipeline::apply(const Image& image, const Execution& execution) const {
 Report Pipeline::run(const std::string& input, const std::string& output, const Execution& execution) const {
   const Job job(execution);
   Context context{.execution = execution, .input_path = input, .overwrite = writing.overwrite};
+  context.ask_for_page(page_request());
   return write_outcome(output, build(nullptr, context), context, write_options(), execution);
+}
+
+PageRequest Pipeline::page_request() const {
+  std::vector<std::string> names;
+  names.reserve(links_.size());
+  for (const Link& link : links_) names.push_back(link.name);
+  return {report, join(names, ", "), {{"Steps", write_options().history}}};
 }
 
 WriteOptions Pipeline::write_options() const {

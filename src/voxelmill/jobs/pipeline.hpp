@@ -31,6 +31,8 @@ class Pipeline {
 
   Image apply(const Image& image, const Execution& execution = {}) const;
   Report run(const std::string& input, const std::string& output, const Execution& execution = {}) const;
+  /// The page at `report`, with the record of the steps.
+  PageRequest page_request() const;
   /// `writing`, with the record of the steps.
   WriteOptions write_options() const;
   /// Every file that the steps read for the input of this path, apart from that input.
@@ -40,6 +42,7 @@ class Pipeline {
 
   ReadOptions reading;
   WriteOptions writing;
+  std::string report;  ///< If it is not empty, `run` also writes an HTML page of the job there.
 
  private:
   struct Link {

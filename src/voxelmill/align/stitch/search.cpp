@@ -226,7 +226,7 @@ Match search_band(const Layers& first, const Layers& second, const SearchRange& 
   const Patch agreement = surface.agreement(best);
   const Eigen::ArrayXd products = agreement.values.cast<double>();
   const double features = std::pow(products.sum(), 2) / (surface.grain() * products.square().sum());
-  match.is_poor = explained < 0.7 && match.significance < kBeyondDoubt;
+  match.is_poor = (explained < 0.7 || (features < 6 && match.correlation < 0.6)) && match.significance < kBeyondDoubt;
   match.is_weak = features < 6 || match.is_poor;
   Eigen::Index strongest = 0;
   box_sums(agreement, 8).values.maxCoeff(&strongest);

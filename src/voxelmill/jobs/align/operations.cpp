@@ -8,6 +8,7 @@
 #include "voxelmill/jobs/align/alignment_report.hpp"
 #include "voxelmill/jobs/align/itk_field.hpp"
 #include "voxelmill/jobs/align/transforms.hpp"
+#include "voxelmill/jobs/report_page.hpp"
 #include "voxelmill/report/html.hpp"
 
 namespace voxelmill {
@@ -76,8 +77,7 @@ void SiftJob::describe(OptionList& list) {
 
 Outcome run_align(StagePtr stack, const AlignJob& job, Context& context) {
   if (!job.transforms.empty()) check_transforms_name(job.transforms, job.options.registration.model);
-  require(job.report.empty() || job.report.ends_with(".html") || job.report.ends_with(".htm"),
-          "report is {}; its name must end in .html", job.report);
+  if (!job.report.empty()) check_page_name(job.report);
   const AlignedStack aligned = align(stack, job.options, context.execution);
   const auto conclude = [stack, aligned, &job, &context] {
     const Alignment alignment = aligned.alignment();
@@ -85,10 +85,11 @@ Outcome run_align(StagePtr stack, const AlignJob& job, Context& context) {
     warn_of_misfit(alignment, job.options.registration);
     Report report = alignment_report(alignment);
     write_transforms_of(alignment, job.transforms, context);
-    if (job.report.empty()) return report;
+    if (job.report.empty() && context.page.path.empty()) return report;
     AlignOptions along_axis = job.options;
     if (job.options.registration.volume) along_axis.axis = alignment.axis;
     illustrate(alignment, preview_alignment(Series(stack, along_axis), alignment, context.execution), report);
+    if (job.report.empty()) return report;
     if (Job* running = Job::current()) report.warnings = running->warnings();
     const std::string title = "Alignment of " + (context.input_path.empty() ? "an array" : context.input_path);
     context.write_side_file(job.report, to_html(title, report));

@@ -45,6 +45,11 @@ class AxisSearch {
     if (std::isfinite(lean->error_deg)) {
       report_.set("measured_lean_deg", lean->degrees);
       report_.set("lean_error_deg", lean->error_deg);
+      report_.charts.push_back({"The lean: how badly opposite views fit each",
+                                "degrees",
+                                {{"mismatch, relative to the least", lean->misfits}},
+                                {},
+                                lean->tried_deg});
     }
     if (!lean->matters) return;
     misplacement.lean_deg = lean->degrees;
@@ -63,6 +68,14 @@ class AxisSearch {
   Report& report_;
   bool is_given_;
 };
+
+Chart center_chart(const Center& found, int factor) {
+  Chart chart{
+      "The centre: how badly opposite views fit each, where 1 is by chance", "bin", {{"mismatch", found.mismatches}}};
+  for (size_t i = 0; i < found.mismatches.size(); ++i)
+    chart.places.push_back(unbinned_place(static_cast<double>(i) / 2, factor));
+  return chart;
+}
 
 /// For a scan without opposite views.
 void guess_center(const ScanCorrection::Sinograms& sinograms, const StagePtr& plain, Geometry& geometry, int factor,
@@ -118,6 +131,7 @@ AxisCorrection settle_axis(const ScanCorrection::Sinograms& sinograms, Geometry&
   const double center = unbinned_place(geometry.axis_bin(), factor);
   if (search.found) {
     if (options.sweep.empty()) tomo::warn_if_doubtful({center, search.found->confidence});
+    report.charts.push_back(center_chart(*search.found, factor));
     report.set("center_confidence", search.found->confidence);
     report.notes.push_back(fmt::format("centre {:.2f}, with confidence {:.2f}", center, search.found->confidence));
   }

@@ -141,7 +141,7 @@ Outcome recon(StagePtr scan, const ReconOptions& options, const Execution& execu
     return whole;
   };
   // Integer types count the values that they clip.
-  return {valued.stage, conclude, solved.splits() && !is_integer(valued.stage->layout().dtype)};
+  return {valued.stage, conclude, solved.splits() && !is_integer(valued.stage->layout().dtype), solved.frame_labels};
 }
 
 std::pair<Image, Report> recon(const Image& scan, const ReconOptions& options, const Execution& execution) {

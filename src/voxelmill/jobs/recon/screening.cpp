@@ -108,6 +108,8 @@ ScreenedViews screen_views(const ScanCorrection& options, const std::string& dat
                            const std::vector<double>& exposures, const std::vector<double>& angles_deg,
                            Report& report) {
   const int64_t count = std::ssize(survey);
+  Chart means{"The mean of each view; those that were left out are red", "view", {{"mean"}}};
+  for (const tomo::ViewSurvey& view : survey) means.lines[0].values.push_back(view.mean);
   ScreenedViews views{index_range(0, count), std::vector(count, 1.0), std::move(survey)};
   Shape unwanted = options.leave_out;
   std::ranges::sort(unwanted);
@@ -140,6 +142,8 @@ ScreenedViews screen_views(const ScanCorrection& options, const std::string& dat
   Shape left_out;
   std::ranges::set_difference(index_range(0, count), views.kept, std::back_inserter(left_out));
   report.set("views_left_out", left_out);
+  means.marked = left_out;
+  report.charts.push_back(std::move(means));
   return views;
 }
 

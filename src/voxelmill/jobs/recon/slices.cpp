@@ -108,7 +108,9 @@ Outcome sweep(const StagePtr& cleaned, const std::function<Outcome(const StagePt
   Report report{
       .notes = {fmt::format("frame i, from 0, is slice {} with the centre {} + {} i", slices[0], first, step)}};
   report.set("centers", centers);
-  return {concatenate(frames), [report] { return report; }};
+  std::vector<std::string> labels(centers.size());
+  std::ranges::transform(centers, labels.begin(), [](double center) { return fmt::format("--center {:g}", center); });
+  return {concatenate(frames), [report] { return report; }, false, labels};
 }
 
 }  // namespace voxelmill

@@ -93,7 +93,7 @@ Fit best_fit(Queue& queue, const tomo::OppositeViews& opposite, double sigma) {
   const double shift = static_cast<double>(best) + (before - after) / (2 * curvature);
   // With few samples, a fair fit may be chance.
   const double doubt = variance / 0.25 + 25 * least / samples;
-  return {{shift / 2, std::max(1 - least / std::max(rival, 1e-9), 0.0) / (1 + doubt)}, least};
+  return {{shift / 2, std::max(1 - least / std::max(rival, 1e-9), 0.0) / (1 + doubt), mismatch}, least};
 }
 
 /// Blurs more until the slopes stand out of the noise, and of the sample's movement between views.

@@ -9,6 +9,8 @@ struct Center {
   double center = 0;  ///< The bin onto which the axis projects.
   /// From 0 to 1. It is low if another place fits nearly as well, or if noise leaves this one loose by half a bin.
   double confidence = 0;
+  /// How badly opposite views fit a mirror at bin 0, 0.5, 1 and so on: 0 is perfectly, and 1 is by chance.
+  std::vector<double> mismatches;
 };
 
 /// A confidence below this is warned of.

@@ -106,10 +106,14 @@ std::optional<Lean> find_lean(const StagePtr& sinogram, const Geometry& geometry
   const double middle = static_cast<double>(rows - 1) / 2,
                fitted = unmerged(static_cast<double>(small_rows - 1) / 2, down);
   const double lower = (geometry.beam == Beam::kCone ? geometry.axis_row() : middle) - fitted;
+  std::vector<double> tried_deg = line.tried;
+  for (double& lean : tried_deg) lean /= radians(1);
   return Lean{.degrees = line.lean / radians(1),
               .error_deg = line.lean_error / radians(1),
               .center = unmerged(line.column, across) + std::tan(line.lean) * lower,
-              .matters = std::abs(line.lean) > 4 * line.lean_error && std::abs(line.lean) * middle > 0.25};
+              .matters = std::abs(line.lean) > 4 * line.lean_error && std::abs(line.lean) * middle > 0.25,
+              .tried_deg = tried_deg,
+              .misfits = line.misfits};
 }
 
 }  // namespace voxelmill::tomo

@@ -11,6 +11,8 @@ struct Lean {
   double center = 0;  ///< The axis's bin, in the middle row or in the row that a cone's source faces.
   /// Whether it is four times its error, and moves the end rows by a quarter of a bin.
   bool matters = false;
+  /// Leans around it, and how badly each fits, relative to the best.
+  std::vector<double> tried_deg, misfits;
 };
 
 /// Finds how the axis leans across the detector, starting from the geometry's centre. Opposite views are mirror images

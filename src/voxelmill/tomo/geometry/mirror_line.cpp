@@ -207,6 +207,20 @@ class MirrorLevel {
     return std::sqrt(variance);
   }
 
+  /// The mean over a few hundred tiles.
+  double misfit(const Unknowns& line) const {
+    const size_t tiles = images_.size() * corners_.size();
+    double sum = 0, points = 1e-9;
+    for (size_t tile = 0; tile < tiles; tile += tiles / 400 * 2 + 1) {
+      const auto& [front, back] = images_[tile / corners_.size()];
+      const auto [left, top] = corners_[tile % corners_.size()];
+      const Normals normals = tile_normals(front, back, line, left, top, stride_, row_stride_);
+      sum += normals.misfit;
+      points += normals.points;
+    }
+    return sum / points;
+  }
+
  private:
   bool is_symmetric_;
   double stride_, row_stride_ = 1;
@@ -222,6 +236,7 @@ MirrorLine fit_mirror_line(const std::vector<MirrorPair>& pairs, double column, 
   const double size = std::max(width, aspect * static_cast<double>(pairs[0].front.shape(0)));
   Unknowns line{column, 0, 0};
   double error = HUGE_VAL;
+  std::vector<double> tried, misfits;
   for (const double sigma : {12.0, 6.0, 3.0, 1.5}) {
     if (sigma > 1.5 && 12 * sigma > std::min(column, width - column)) continue;
     const MirrorLevel level(pairs, sigma, aspect, line[0]);
@@ -233,8 +248,14 @@ MirrorLine fit_mirror_line(const std::vector<MirrorPair>& pairs, double column, 
     }
     if (!(std::abs(line[1]) < kSteepest && std::abs(line[0] - column) < width / 8)) error = HUGE_VAL;
     if (std::isinf(error)) line = start;
+    for (int step = -6; step <= 6 && sigma == 1.5 && std::isfinite(error); ++step) {
+      tried.push_back(line[1] + step * std::max(std::abs(line[1]) / 4, 0.003));
+      misfits.push_back(level.misfit({line[0], tried.back(), line[2]}));
+    }
   }
-  return {line[0], line[1], error};
+  const double least = misfits.empty() ? 1 : std::ranges::min(misfits);
+  for (double& misfit : misfits) misfit /= least;
+  return {line[0], line[1], error, tried, misfits};
 }
 
 }  // namespace voxelmill::tomo

@@ -16,6 +16,8 @@ struct MirrorLine {
   double column = 0;      ///< Where it crosses the middle row.
   double lean = 0;        ///< In radians, towards later columns in later rows.
   double lean_error = 0;  ///< A standard error. It is infinite if the images do not tell the lean.
+  /// Leans around it, and how badly each fits, relative to the best.
+  std::vector<double> tried, misfits;
 };
 
 /// Starts from an upright line at `column`, and fits from coarse to fine by Gauss and Newton's method. `aspect` is a
