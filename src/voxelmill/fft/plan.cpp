@@ -91,10 +91,13 @@ FftTiling::FftTiling(Queue& queue, int64_t length, bool strided) : plan(fft_plan
   defines.emplace_back("THREADS", threads);
   // A CPU's driver takes longer to compile a variant than it would ever save.
   if (is_gpu) {
+    int64_t radix_set = 0;
+    for (const auto radix : plan.radices) radix_set |= int64_t{1} << radix;
     defines.insert(defines.end(), {{"FFT_LENGTH", layout.length},
                                    {"FFT_LINES", layout.lines},
                                    {"FFT_RADICES", layout.radices},
-                                   {"FFT_PASSES", layout.passes},
+                                   {"FFT_RADIX_SET", radix_set},
+{"FFT_PASSES", layout.passes},
                                    {"FFT_PADDED", layout.padded}});
   }
 }

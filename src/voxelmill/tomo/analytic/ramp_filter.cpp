@@ -4,6 +4,7 @@
 #include <numbers>
 
 #include "voxelmill/device/pointwise.hpp"
+#include "voxelmill/device/registry.hpp"
 #include "voxelmill/fft/fft.hpp"
 
 namespace voxelmill::tomo {
@@ -53,9 +54,10 @@ Array response_of(Queue& queue, FbpFilter filter, const std::vector<float>& foot
       sum += footprint[std::abs(k)] * kernel_at(filter, lag + k + to.first - from.first);
     kernel[lag < 0 ? lag + length : lag] = static_cast<float>(sum);
   }
-  Array response = queue.empty(DType::kC64, {length / 2 + 1});
-  real_fft(queue, queue.upload(kernel), response, 1);
-  return response;
+  // One line is not worth compiling a kernel for.
+  const Array response = Array::empty(DType::kC64, {length / 2 + 1});
+  real_fft(open_device("cpu").queue(), Array::borrow(kernel), response, 1);
+  return queue.resident(response);
 }
 
 }  // namespace

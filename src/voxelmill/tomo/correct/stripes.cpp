@@ -12,6 +12,7 @@
 #include "voxelmill/tomo/correct/stripes_simd.hpp"
 #include "voxelmill/tomo/geometry/angles.hpp"
 #include "voxelmill/tomo/geometry/scan_parts.hpp"
+#include "voxelmill/device/early_compile.hpp"
 
 namespace voxelmill {
 namespace {
@@ -50,6 +51,10 @@ class StripeRemoval : public Step {
       : Step("remove_stripes", floats, floats->layout()), options_(options) {}
 
  private:
+  void set_up(Queue& queue, const Execution&) override {
+    for (const char* file : {DeadColumns::kFile, "tomo/correct/quantiles", Responses::kFile}) early_.start(queue, file);
+  }
+
   Box widen(const Box& box) const override {
     Box wide = box;
     for (const int axis : {0, box.ndim() - 1}) wide.set_range(axis, 0, INT64_MAX, layout().shape[axis]);
@@ -128,6 +133,7 @@ class StripeRemoval : public Step {
   }
 
   StripeOptions options_;
+  EarlyCompile early_;
 };
 
 }  // namespace

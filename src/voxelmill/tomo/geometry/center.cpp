@@ -16,13 +16,16 @@
 #include "voxelmill/tomo/geometry/scan_grid.hpp"
 #include "voxelmill/tomo/geometry/scan_parts.hpp"
 #include "voxelmill/tomo/geometry/seam.hpp"
+#include "voxelmill/device/registry.hpp"
 
 namespace voxelmill {
 namespace {
 
 /// For each whole number s, how badly the slopes of the pairs fit a mirror at s / 2: 0 is perfectly, and 1 is by
 /// chance.
-std::vector<double> mismatches(Queue& queue, const tomo::OppositeViews& opposite, double sigma) {
+std::vector<double> mismatches(const tomo::OppositeViews& opposite, double sigma) {
+  // A few lines on the host are done before a GPU has compiled its kernels.
+  Queue& queue = open_device("cpu").queue();
   const int64_t lines = 2 * std::ssize(opposite.pairs), bins = std::ssize(opposite.pairs[0].first);
   std::vector<float> values;
   for (const auto& [front, back] : opposite.pairs) {
@@ -70,8 +73,8 @@ struct Fit {
   double mismatch = 1;
 };
 
-Fit best_fit(Queue& queue, const tomo::OppositeViews& opposite, double sigma) {
-  const std::vector<double> mismatch = mismatches(queue, opposite, sigma);
+Fit best_fit(const tomo::OppositeViews& opposite, double sigma) {
+  const std::vector<double> mismatch = mismatches(opposite, sigma);
   const int64_t last = std::ssize(mismatch) - 1, bins = last / 2 + 1;
   const int64_t edge =
       std::max<int64_t>(opposite.full_turn ? std::max(bins / 32, std::min<int64_t>(bins / 4, 12)) : bins / 4 - 2, 1);
@@ -97,10 +100,10 @@ Fit best_fit(Queue& queue, const tomo::OppositeViews& opposite, double sigma) {
 }
 
 /// Blurs more until the slopes stand out of the noise, and of the sample's movement between views.
-Center mirror_of(Queue& queue, const std::function<tomo::OppositeViews(double sigma)>& opposite) {
+Center mirror_of(const std::function<tomo::OppositeViews(double sigma)>& opposite) {
   Fit best;
   for (const double sigma : {1.25, 2.0, 3.5, 6.0, 10.0, 16.0}) {
-    const Fit fit = best_fit(queue, opposite(sigma), sigma);
+    const Fit fit = best_fit(opposite(sigma), sigma);
     if (sigma == 1.25 || fit.found.confidence > best.found.confidence) best = fit;
     if (best.mismatch < 0.1 && best.found.confidence > kDoubtfulCenter) break;
   }
@@ -108,14 +111,14 @@ Center mirror_of(Queue& queue, const std::function<tomo::OppositeViews(double si
 }
 
 /// The mirror between opposite rays, and how well their fine slopes agree about it.
-tomo::AxisFit fit_in_direction(Queue& queue, tomo::Bands& bands, Geometry geometry) {
+tomo::AxisFit fit_in_direction(tomo::Bands& bands, Geometry geometry) {
   tomo::AxisFit fit;
   // A fan's rays depend on the centre, but only weakly.
   for (int round = 0; round < (geometry.beam == Beam::kParallel ? 1 : 3); ++round) {
     const tomo::Directions scan = bands.steady_directions(geometry);
     const auto opposite = [&](double sigma) { return opposite_views(bands, scan, geometry, sigma); };
-    fit.found = mirror_of(queue, opposite);
-    if (geometry.beam != Beam::kParallel) fit.agreement = 1 - best_fit(queue, opposite(2), 2).mismatch;
+    fit.found = mirror_of(opposite);
+    if (geometry.beam != Beam::kParallel) fit.agreement = 1 - best_fit(opposite(2), 2).mismatch;
     const bool has_settled = std::abs(fit.found.center - geometry.axis_bin()) < 0.5;
     geometry.center = fit.found.center;
     if (has_settled) break;
@@ -125,12 +128,12 @@ tomo::AxisFit fit_in_direction(Queue& queue, tomo::Bands& bands, Geometry geomet
   return fit;
 }
 
-tomo::AxisFit fit_either_way(Queue& queue, tomo::Bands& bands, const Geometry& geometry, bool tries_reverse) {
-  tomo::AxisFit fit = fit_in_direction(queue, bands, geometry);
+tomo::AxisFit fit_either_way(tomo::Bands& bands, const Geometry& geometry, bool tries_reverse) {
+  tomo::AxisFit fit = fit_in_direction(bands, geometry);
   if (!tries_reverse || geometry.beam == Beam::kParallel) return fit;
   Geometry reversed = geometry;
   for (double& angle : reversed.angles_deg) angle = -angle;
-  tomo::AxisFit other = fit_in_direction(queue, bands, reversed);
+  tomo::AxisFit other = fit_in_direction(bands, reversed);
   fit.other_agreement = other.agreement;
   other.other_agreement = fit.agreement;
   // Noise lowers both alike, so the gain is held against what is left.
@@ -151,11 +154,11 @@ tomo::AxisFit tomo::fit_axis(const StagePtr& sinogram, const Geometry& geometry,
           look_like_radians(geometry.angles_deg) ? ", which looks like radians" : "");
   Queue& queue = prepared_queue(*sinogram, execution);
   Bands bands(queue, *sinogram, geometry);
-  const AxisFit fit = fit_either_way(queue, bands, geometry, tries_reverse);
+  const AxisFit fit = fit_either_way(bands, geometry, tries_reverse);
   std::optional<Bands> cleaned = bands.without_fixed_steps(geometry);
   if (!cleaned) return fit;
   // A band of stuck columns is its own mirror image. Where the rest of the sample tells otherwise, that counts.
-  const AxisFit rest = fit_either_way(queue, *cleaned, geometry, tries_reverse);
+  const AxisFit rest = fit_either_way(*cleaned, geometry, tries_reverse);
   const bool agrees = std::abs(rest.found.center - fit.found.center) < 3;
   const double needed = agrees ? 1 : cleaned->is_bridged(fit.found.center) ? 0.1 : kDoubtfulCenter;
   return rest.found.confidence > std::min(needed, fit.found.confidence) ? rest : fit;
