@@ -89,7 +89,7 @@ def apply(
     wants_report: bool = False,
 ) -> tuple[Any, Any]:
     """Run an operation: its image, or None for a measurement, and its report. `argument` names `image` in errors."""
-    if name in ("add", "subtract") and out is not None and options.get("dtype") is None:
+    if name in ("add", "subtract", "convolve") and out is not None and options.get("dtype") is None:
         options = options | {"dtype": borrow(out.data if isinstance(out, Image) else out, "out").array.dtype}
     settings = native_options(name, options, color)
     result: _native.Image | None

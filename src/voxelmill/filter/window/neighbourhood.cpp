@@ -67,6 +67,10 @@ StagePtr filter_by_window(StagePtr input, const char* name, const Image& window,
                       i % width - width / 2, weight});
   }
   require(!taps.empty(), "{} is all zeros", option);
+  double total = 0;
+  for (const Neighbour& tap : taps) total += tap.weight;
+  const bool stays_in_range =
+      total < 1 + 1e-5 && std::ranges::all_of(taps, [](const Neighbour& tap) { return tap.weight > 0; });
   Shape halo = shape;
   for (int64_t& length : halo) length /= 2;
   WindowFilter filter{
@@ -78,6 +82,7 @@ StagePtr filter_by_window(StagePtr input, const char* name, const Image& window,
   if (merge == Merge::kWeightedSum) {
     filter.average = merged;
     filter.dtype = dtype;
+    if (!dtype && is_integer(input->layout().dtype) && !stays_in_range) filter.dtype = DType::kF32;
   } else {
     filter.run = filter.run_wide = merged;
   }
@@ -134,7 +139,7 @@ void describe_square(OptionList& list, int& radius, bool& volume) {
 void ConvolveOptions::describe(OptionList& list) {
   list.add("kernel", kernel, "Weights, with an odd length along each of 2 or 3 axes").required();
   list.add("flip", flip, "Reflect the kernel, as a convolution in the strict sense does");
-  list.add("dtype", dtype, kResultTypeHelp);
+  list.add("dtype", dtype, "The result's type; the input's if that holds every result, or else float32");
 }
 
 void RadiusOptions::describe(OptionList& list) { describe_square(list, radius, volume); }

@@ -62,9 +62,9 @@ def test_extremes_pass_over_nan(device, name, merge, radius):
 @pytest.mark.parametrize("dtype", NATIVE_TYPES)
 def test_convolving_wide_frames_in_tiles(device, dtype):
     image, kernel = noise((41, 4171), dtype), (noise((5, 3), seed=1) - 0.3) / 3
-    whole = vm.convolve(image, kernel, device=device)
+    whole = vm.convolve(image, kernel, dtype=dtype, device=device)
     assert_close(whole, ndimage.correlate(image.astype(float), kernel, mode="nearest"), dtype)
-    assert np.array_equal(vm.convolve(image, kernel, device=device, memory="40K"), whole)
+    assert np.array_equal(vm.convolve(image, kernel, dtype=dtype, device=device, memory="40K"), whole)
 
 
 @pytest.mark.small
@@ -196,3 +196,14 @@ def test_outliers(device, which, signs):
 def test_a_bad_kernel_is_named(kernel):
     with pytest.raises(vm.ArgumentError, match="kernel"):
         vm.convolve(noise((4, 4)), kernel)
+
+
+@pytest.mark.parametrize("kernel", [[[-1, 0, 1]], [[1, 1, 1]], [[-1, 3, -1]]])
+@pytest.mark.parametrize("dtype", [np.uint8, np.int16])
+def test_a_gradient_or_a_sum_is_not_clipped(device, kernel, dtype):
+    image = noise((9, 37), dtype)
+    exact = ndimage.correlate(image.astype(np.float32), kernel, mode="nearest")
+    np.testing.assert_array_equal(vm.convolve(image, kernel, device=device), exact, strict=True)
+    clipped = vm.convolve(image, kernel, out=np.empty_like(image), device=device)
+    np.testing.assert_array_equal(clipped, exact.clip(np.iinfo(dtype).min, np.iinfo(dtype).max))
+    assert vm.convolve(image, np.full((3, 3), 1 / 9), device=device).dtype == dtype
