@@ -9,6 +9,7 @@ import cv2
 import npp
 import numpy as np
 from job import Call, Job, Place, close, host, micrograph
+from peers import silx_align
 from scipy import ndimage
 
 import voxelmill as vm
@@ -85,13 +86,6 @@ def filter_jobs(place: Place) -> Iterator[Job]:
         )
 
 
-def silx_peer(frames: Any) -> dict[str, Call]:
-    if importlib.util.find_spec("silx") is None:
-        return {}
-    aligner = importlib.import_module("silx.image.sift").LinearAlign(frames[0].astype(np.float32))
-    return {"silx": lambda: [aligner.align(frame.astype(np.float32)) for frame in frames]}
-
-
 def feature_jobs(place: Place) -> Iterator[Job]:
     device, on_card, rng = place.device, place.on_card, np.random.default_rng(0)
     # Noise tells the mirrored copies of the micrograph apart.
@@ -129,6 +123,6 @@ def feature_jobs(place: Place) -> Iterator[Job]:
         f"align, affine, a {len(pixels)}² uint16 frame of a host stack",
         partial(vm.align, stack, model="affine", device=device),
         lambda result: close([r.matrix[1::-1, 2] for r in result[1]], shifts, 0.05),
-        silx_peer(stack),
+        silx_align(stack),
         len(stack),
     )

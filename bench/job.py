@@ -23,12 +23,15 @@ class Job:
     peers: dict[str, Call] = field(default_factory=dict)
     # Times are divided by this: frames or slices in one call.
     count: int = 1
+    # Called before each timing, and not counted. A job that has it is timed one call at a time.
+    tidy: Call | None = None
 
 
 class Place:
     """The device under test. A GPU gets the same jobs through either backend, and only CUDA has peers on the card."""
 
-    def __init__(self, device: str) -> None:
+    def __init__(self, device: str, folder: str | None = None) -> None:
+        self.folder = folder
         shared = vm.Queue.shared(device)
         self.device, self.wait = shared.device, shared.synchronize
         self.info = next(info for info in vm.devices() if info.id == self.device)
@@ -58,10 +61,12 @@ def micrograph(size: int) -> Any:
     return transform.resize(turned[: size // 2, : size // 2], (size, size), order=3).clip(0, 255).astype(np.float32)
 
 
-def median_ms(call: Call, wait: Call) -> float:
+def median_ms(call: Call, wait: Call, tidy: Call | None = None) -> float:
     """After a warm-up, the median of five timings. Short calls are timed in batches, with one wait a batch."""
 
     def timed(batch: int) -> float:
+        if tidy:
+            tidy()
         start = time.perf_counter()
         for _ in range(batch):
             call()
@@ -70,4 +75,4 @@ def median_ms(call: Call, wait: Call) -> float:
 
     timed(1)
     once = timed(1)
-    return once if once > 1000 else float(np.median([timed(20 if once < 5 else 1) for _ in range(5)]))
+    return once if once > 1000 else float(np.median([timed(20 if once < 5 and not tidy else 1) for _ in range(5)]))

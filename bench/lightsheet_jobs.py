@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 from job import Call, Job, Place, close
+from peers import clesperanto_deskew
 from scipy import ndimage
 from skimage import restoration
 
@@ -68,6 +69,8 @@ def lightsheet_jobs(place: Place) -> Iterator[Job]:
                 peers["CuPy" if cupy else "SciPy"] = partial(
                     library.affine_transform, raw if cupy else pixels, shear, output_shape=ours().shape, order=1
                 )
+            if skew == "y" and rotate and place.device != "cpu":
+                peers = clesperanto_deskew(scanned, **SHEET)
             name = f"deskew along {skew}, {'rotated' if rotate else 'unrotated'}, {size}"
             yield Job(name, ours, partial(check_deskew, scanned, skew, rotate), peers)
     if on_card:

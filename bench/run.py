@@ -5,10 +5,13 @@ import sys
 from functools import partial
 
 import numpy as np
+from denoise_jobs import denoise_jobs
 from image_jobs import feature_jobs, filter_jobs
 from job import Place, median_ms
 from lightsheet_jobs import lightsheet_jobs
+from motion_jobs import motion_jobs
 from pixel_jobs import pixel_jobs
+from scan_jobs import scan_jobs
 from tomo_jobs import tomo_jobs
 
 import voxelmill as vm
@@ -17,8 +20,11 @@ SUBJECTS = {
     "filters": filter_jobs,
     "pixels": pixel_jobs,
     "features": feature_jobs,
+    "motion": motion_jobs,
+    "denoise": denoise_jobs,
     "lightsheet": lightsheet_jobs,
     "tomography": tomo_jobs,
+    "scans": scan_jobs,
 }
 
 
@@ -35,11 +41,12 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("subjects", nargs="*", metavar="SUBJECT", help=f"any of {', '.join(SUBJECTS)}; all by default")
     parser.add_argument("--device", default=vm.auto_device()[0])
+    parser.add_argument("--folder", default="/dev/shm", help="where scans are written; 20 GB on a GPU")
     parser.add_argument("--no-peers", action="store_true")
     arguments = parser.parse_args()
     if unknown := set(arguments.subjects) - set(SUBJECTS):
         parser.error(f"there is no subject {min(unknown)}")
-    place = Place(arguments.device)
+    place = Place(arguments.device, arguments.folder)
     print(f"{place.info.name} ({place.device}){copy_rate(place)}\n\n| Job | ms | Peers, ms |\n|---|---|---|")
     wrong = 0
     for subject in arguments.subjects or SUBJECTS:
@@ -52,13 +59,13 @@ def main() -> int:
                 print(f"| {job.name} | wrong result | {' '.join(str(error).split())[:200]} |")
                 wrong += 1
                 continue
-            ours = median_ms(job.ours, place.wait) / job.count
+            ours = median_ms(job.ours, place.wait, job.tidy) / job.count
             peers = [
-                f"{peer} {median_ms(call, place.wait) / job.count:.3g}"
+                f"{peer} {median_ms(call, place.wait, job.tidy) / job.count:.3g}"
                 for peer, call in job.peers.items()
                 if not arguments.no_peers
             ]
-            print(f"| {job.name} | {ours:.3g} | {'; '.join(peers)} |", flush=True)
+            print(f"| {job.name} | {ours:,.4g} | {'; '.join(peers)} |", flush=True)
     return 1 if wrong else 0
 
 

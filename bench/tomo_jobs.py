@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from job import Job, Place, close, host
+from peers import astra_cone
 from skimage.transform import iradon
 
 import voxelmill as vm
@@ -76,5 +77,22 @@ def tomo_jobs(place: Place) -> Iterator[Job]:
         count=64,
     )
     ball = place.put(np.tile(chords(from_axis(np.hypot(*np.meshgrid(centred(768), centred(512)))), 200), (720, 1, 1)))
-    ours = partial(vm.fbp, ball, vm.ConeBeam(turn, 512, 768, **FAN), size=(512, 512, 512), device=device)
+    cone = vm.ConeBeam(turn, 512, 768, **FAN)
+    ours = partial(vm.fbp, ball, cone, size=(512, 512, 512), device=device)
     yield Job("FDK, 512³, 720 views of 512x768", ours, middle_is_one(0.01))
+
+    z, y, x = np.ix_(*[centred(512)] * 3)
+    sphere = place.put(np.float32(z * z + y * y + x * x < 200**2))
+    forward, backward = astra_cone(place, cone, sphere, ball)
+    ours = partial(vm.project, sphere, cone, device=device)
+    middle = np.s_[::97, 200:300, 300:460]
+    yield Job(
+        "cone projection, the same", ours, lambda result: close(host(result)[middle], host(ball)[middle], 4), forward
+    )
+    product = np.sum(host(ours()) * host(ball), dtype=float)
+    yield Job(
+        "its exact transpose",
+        partial(vm.backproject, ball, cone, size=(512, 512, 512), device=device),
+        lambda result: close(np.sum(host(result) * host(sphere), dtype=float) / product, 1, 1e-4),
+        backward,
+    )
