@@ -241,6 +241,16 @@ Array decode_chunk(const std::vector<Decoder>& decoders, Array stored, DType dty
   return elements;
 }
 
+std::string encode_blosc(const BloscSettings& settings, std::string_view bytes, int element_bytes) {
+  std::string out(bytes.size() + BLOSC_MAX_OVERHEAD, '\0');
+  const int size =
+      blosc_compress_ctx(settings.level, settings.shuffles_bits ? BLOSC_BITSHUFFLE : BLOSC_SHUFFLE, element_bytes,
+                         bytes.size(), bytes.data(), out.data(), out.size(), settings.compressor, 0, 1);
+  if (size <= 0) fail(ErrorCode::kMemory, "a piece of {} bytes could not be compressed", bytes.size());
+  out.resize(size);
+  return out;
+}
+
 std::string encode(Codec codec, std::string_view bytes, int element_bytes) {
   std::string out(bytes.size() + bytes.size() / 64 + 1024, '\0');
   int64_t size = 0;
@@ -256,9 +266,6 @@ std::string encode(Codec codec, std::string_view bytes, int element_bytes) {
       for (size_t i = 0; i < count; ++i) out[byte * count + i] = bytes[i * element_bytes + byte];
     }
     size = std::ssize(bytes);
-  } else if (codec == Codec::kBlosc) {
-    size = blosc_compress_ctx(1, BLOSC_SHUFFLE, element_bytes, bytes.size(), bytes.data(), out.data(), out.size(),
-                              BLOSC_ZSTD_COMPNAME, 0, 1);
   } else {
     const std::unique_ptr<libdeflate_compressor, decltype(&libdeflate_free_compressor)> state(
         libdeflate_alloc_compressor(1), libdeflate_free_compressor);

@@ -37,7 +37,14 @@ Array decode(const Decoder& decoder, const Array& stored, int64_t most_bytes, co
 Array decode_chunk(const std::vector<Decoder>& decoders, Array stored, DType dtype, const Shape& chunk, bool big_endian,
                    const std::string& what);
 
-/// For kZlib, kGzip and kZstd, at a quick level, for kBlosc, with Zstandard and shuffled bytes, and for kShuffle.
+struct BloscSettings {
+  const char* compressor;
+  int level;
+  bool shuffles_bits;  ///< Or else bytes.
+};
+std::string encode_blosc(const BloscSettings& settings, std::string_view bytes, int element_bytes);
+
+/// For kZlib, kGzip and kZstd, at a quick level, and for kShuffle.
 std::string encode(Codec codec, std::string_view bytes, int element_bytes = 1);
 
 }  // namespace voxelmill

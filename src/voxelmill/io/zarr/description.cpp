@@ -1,4 +1,5 @@
 // The JSON that ZarrWriter stores beside the chunks.
+#include "voxelmill/io/bytes/codecs.hpp"
 #include "voxelmill/io/header_fields.hpp"
 #include "voxelmill/io/metadata_json.hpp"
 #include "voxelmill/io/simple/npy.hpp"
@@ -25,10 +26,13 @@ Json omero_channels(const Layout& layout) {
   return channels;
 }
 
-Json sharding_codec(const Shape& inner_chunk, DType dtype, Compression compression) {
+Json sharding_codec(const Shape& inner_chunk, DType dtype, Compression compression, const BloscSettings& chosen) {
   const Json bytes = {{"name", "bytes"}, {"configuration", {{"endian", "little"}}}};
-  const Json blosc = {
-      {"cname", "zstd"}, {"clevel", 1}, {"shuffle", "shuffle"}, {"typesize", size_of(dtype)}, {"blocksize", 0}};
+  const Json blosc = {{"cname", chosen.compressor},
+                      {"clevel", chosen.level},
+                      {"shuffle", chosen.shuffles_bits ? "bitshuffle" : "shuffle"},
+                      {"typesize", size_of(dtype)},
+                      {"blocksize", 0}};
   Json codecs = Json::array({bytes});
   if (compression == Compression::kDeflate) {
     codecs.push_back({{"name", "gzip"}, {"configuration", {{"level", 1}}}});
@@ -58,11 +62,15 @@ void ZarrWriter::describe_array(int level, const Shape& shape, const Shape& chun
         {"chunk_grid", {{"name", "regular"}, {"configuration", {{"chunk_shape", chunk}}}}},
         {"chunk_key_encoding", {{"name", "default"}, {"configuration", {{"separator", "/"}}}}},
         {"fill_value", zero_of(layout_.dtype)},
-        {"codecs", Json::array({sharding_codec(inner_chunk_of(chunk), layout_.dtype, options_.compression)})}};
+        {"codecs", Json::array({sharding_codec(inner_chunk_of(chunk), layout_.dtype, options_.compression, blosc())})}};
     for (const char axis : ome_axes_) array["dimension_names"].push_back(lower_case({&axis, 1}));
     return put_(prefix(level) + "zarr.json", array.dump(2));
   }
-  Json compressor = {{"id", "blosc"}, {"cname", "zstd"}, {"clevel", 1}, {"shuffle", 1}, {"blocksize", 0}};
+  Json compressor = {{"id", "blosc"},
+                     {"cname", blosc().compressor},
+                     {"clevel", blosc().level},
+                     {"shuffle", blosc().shuffles_bits ? 2 : 1},
+                     {"blocksize", 0}};
   if (options_.compression == Compression::kDeflate) compressor = {{"id", "gzip"}, {"level", 1}};
   if (options_.compression == Compression::kNone) compressor = nullptr;
   const Json array = {{"zarr_format", 2},

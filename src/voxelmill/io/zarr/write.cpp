@@ -1,16 +1,16 @@
 #include <algorithm>
+#include <filesystem>
 #include <numeric>
 #include <utility>
-#include <filesystem>
 
 #include "voxelmill/core/parallel.hpp"
 #include "voxelmill/io/bytes/bytes.hpp"
 #include "voxelmill/io/bytes/codecs.hpp"
 #include "voxelmill/io/bytes/file.hpp"
 #include "voxelmill/io/header_fields.hpp"
+#include "voxelmill/io/zarr/halving.hpp"
 #include "voxelmill/io/zarr/metadata_files.hpp"
 #include "voxelmill/io/zarr/zarr.hpp"
-#include "voxelmill/io/zarr/halving.hpp"
 
 namespace voxelmill {
 namespace {
@@ -97,7 +97,8 @@ ZarrWriter::ZarrWriter(std::string folder, Layout layout, WriteOptions options, 
   if (is_sharded()) chunk_ = shard_for(shape_, inner_chunk_);
   levels_.push_back({shape_, chunk_});
   const int ndim = layout_.ndim();
-  for (Level level = levels_[0]; !ome_axes_.empty() && std::max(level.shape[ndim - 2], level.shape[ndim - 1]) > kCoarsestSide;) {
+  for (Level level = levels_[0];
+       !ome_axes_.empty() && std::max(level.shape[ndim - 2], level.shape[ndim - 1]) > kCoarsestSide;) {
     // Chunks keep their depth, so that a tile of whole frames holds whole chunks of every level.
     for (int axis = ndim - 2; axis < ndim; ++axis) {
       const int64_t length = level.shape[axis] = ceil_div(level.shape[axis], 2);
@@ -151,8 +152,14 @@ Shape ZarrWriter::inner_chunk_of(const Shape& shard) const {
 
 std::string ZarrWriter::encoded(const Array& elements) const {
   if (options_.compression == Compression::kNone) return std::string(bytes_of(elements));
-  const Codec codec = options_.compression == Compression::kDeflate ? Codec::kGzip : Codec::kBlosc;
-  return encode(codec, bytes_of(elements), size_of(layout_.dtype));
+  if (options_.compression == Compression::kDeflate) return encode(Codec::kGzip, bytes_of(elements));
+  return encode_blosc(blosc(), bytes_of(elements), size_of(layout_.dtype));
+}
+
+BloscSettings ZarrWriter::blosc() const {
+  // The low bits of floats are noise, from which Zstandard gains nothing for its time. See docs/performance.md.
+  if (options_.compression == Compression::kAuto && !is_integer(layout_.dtype)) return {"lz4", 5, true};
+  return {"zstd", 1, false};
 }
 
 /// Its chunks, and then the offset and the length of each.

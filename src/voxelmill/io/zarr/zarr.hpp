@@ -9,6 +9,8 @@
 
 namespace voxelmill {
 
+struct BloscSettings;
+
 /// Whether a folder is an array or a group.
 bool is_zarr(const std::string& folder);
 /// An array; or in a group, the only array or the finest level of the only image.
@@ -48,6 +50,7 @@ class ZarrWriter {
   /// In Zarr 3, where what is called a chunk here is a shard of inner chunks.
   bool is_sharded() const { return options_.zarr_version == 3 && layout_.ndim() > 0; }
   Shape inner_chunk_of(const Shape& shard) const;
+  BloscSettings blosc() const;
   std::string encoded(const Array& elements) const;
   std::string encoded_shard(const Array& elements) const;
   Box stored_box(const Box& box) const;

@@ -182,3 +182,11 @@ def test_the_pyramid_does_not_depend_on_the_tiles(tmp_path, version):
     for level in "012345":
         np.testing.assert_array_equal(tiled[level][...], whole[level][...])
         assert tiled[level][...].mean() == pytest.approx(2, rel=0.01)
+
+
+@pytest.mark.parametrize("version", [2, 3])
+@pytest.mark.parametrize("dtype", ["f2", "f4", "f8", "c8"])
+def test_zarr_reads_our_floats(path, version, dtype):
+    data = noise((3, 61, 67), dtype)
+    vm.write(path, data, zarr_version=version)
+    np.testing.assert_array_equal(zarr.open_group(path, mode="r")["0"][...], data, strict=True)
