@@ -15,6 +15,7 @@ from scipy import ndimage
 
 import voxelmill as vm
 import voxelmill.dask as vmd
+from support.deformations import deformed, smooth_field
 from support.samples import noise
 
 VOLUME = noise((12, 41, 53), np.uint16)
@@ -92,6 +93,19 @@ def test_alignment_equals_the_single_process(client, options):
         (frame.method, frame.matrix.tolist()) for frame in frames
     ]
     np.testing.assert_array_equal(aligned.compute(), expected)
+
+
+@pytest.mark.parametrize(
+    ("planes", "options"), [(1, {"model": "elastic"}), (12, {}), (12, {"model": "elastic", "volume": True})]
+)
+def test_fields_and_depth_equal_the_single_process(client, planes, options):
+    scene = ndimage.gaussian_filter(np.random.default_rng(0).normal(size=(planes, 44, 50)), 1.5)
+    frames = [deformed(scene, i * (smooth_field(scene.shape, 0.1, 14, i) + 0.4)) for i in range(5)]
+    stack = vm.Image(np.float32(frames), "TZYX")
+    expected, _ = vm.align(stack, device="cpu", **options)
+    with client.as_current():
+        aligned, _ = vmd.align(vm.Image(da.from_array(stack.data, (2, 5, 30, 50)), "TZYX"), device="cpu", **options)
+    np.testing.assert_array_equal(aligned.data.compute(), expected.data)
 
 
 def test_frames_that_need_each_other_are_measured_in_order(client):

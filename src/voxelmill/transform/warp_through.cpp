@@ -85,7 +85,9 @@ class KnownWarp : public WarpStep {
         return static_cast<int64_t>(std::clamp(place, 0.0, static_cast<double>(shape[axis] - 1)));
       };
       // Beyond the taps: the reach of the spline's filter, and the overhang of the CPU's vectors.
-      const int64_t margin = (sampling().interpolation == Interpolation::kSpline ? 17 : 3) + (is_plain() ? 24 : 0);
+      const int64_t margin = (sampling().interpolation == Interpolation::kSpline ? 17 : 3) + (!is_plain()  ? 0
+                                                                                              : along == 0 ? 24
+                                                                                                           : 6);
       in.set_range(axis, pixel(low[along]) - margin + 1, pixel(high[along]) + margin + 1, shape[axis]);
     }
     return in;

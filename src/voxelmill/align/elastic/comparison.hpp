@@ -16,9 +16,10 @@ class Comparison {
  public:
   Comparison(Queue& queue, const NodeGrid& grid, int64_t frames);
 
-  /// Compares a reference with a batch on one rung. `matrices` are from rung_matrices; `fields` may be none.
-  void measure(const Rung& rung, const Array& reference, const Array& batch, const Array& matrices,
-               const Array& fields);
+  /// Compares a reference with a batch on one rung. `matrices` are from rung_matrices; `fields` may be none. Linear
+  /// interpolation errs by up to 0.02 pixels, so a step that `is_exact` takes the cubic.
+  void measure(const Rung& rung, const Array& reference, const Array& batch, const Array& matrices, const Array& fields,
+               bool is_exact);
 
   const Array& sums() const { return sums_; }
   const Array& cells() const { return cells_; }

@@ -7,6 +7,7 @@
 #include "voxelmill/core/fail.hpp"
 #include "voxelmill/core/job.hpp"
 #include "voxelmill/device/queue.hpp"
+#include "voxelmill/resample/select.hpp"
 #include "voxelmill/stream/cast.hpp"
 #include "voxelmill/transform/mapping.hpp"
 
@@ -21,7 +22,7 @@ NodeGrid field_nodes(const Scene& scene, const Triple& size) {
   }
   Triple least{};
   for (int axis = 0; axis < 3; ++axis)
-    least[axis] = std::max(scene.base[axis], static_cast<int>(std::ceil(6 / scene.aspect[axis])));
+    least[axis] = std::max(scene.base[axis], static_cast<int>(std::ceil(4 / scene.aspect[axis])));
   return nodes_over(size, 3, scene.aspect, least, {32, 32, size[0] > 128 || size[1] > 128 ? 24 : 32});
 }
 
@@ -32,6 +33,12 @@ Ladder elastic_ladder(Ladder ladder, const NodeGrid& grid) {
   return ladder;
 }
 
+bool is_unfinished(const float* totals) {
+  const bool has_stray_part = totals[TOTAL_MATCHED] < 0.98F && std::abs(totals[TOTAL_CORRELATION]) > 0.3F;
+  return has_stray_part || totals[TOTAL_MISALIGNED] > 0.005F ||
+         totals[TOTAL_STEP_PX] > std::max(0.05F, 0.5F * totals[TOTAL_UNCERTAINTY_PX]);
+}
+
 std::string objection_to(const float* totals) {
   if (!(totals[TOTAL_PIXELS] > 0) || !std::isfinite(totals[TOTAL_UNCERTAINTY_PX]) || totals[TOTAL_CORRELATION] == 0)
     return "the frames have too little detail in common";
@@ -40,7 +47,7 @@ std::string objection_to(const float* totals) {
         "the field matches only {:.0f}% of the reference's detail; the rest has changed, or moved too far",
         100 * totals[TOTAL_MATCHED]);
   }
-  const bool is_moving = totals[TOTAL_STEP_PX] > std::max(0.3F, totals[TOTAL_UNCERTAINTY_PX]);
+  const bool is_moving = totals[TOTAL_STEP_PX] > std::max(0.5F, 1.5F * totals[TOTAL_UNCERTAINTY_PX]);
   if (is_moving && totals[TOTAL_STEP_SHARE] < 1) return "the field would have to fold, or to tear";
   return is_moving ? "the field did not settle; the deformation may be too large" : "";
 }
@@ -83,9 +90,9 @@ ElasticReference::ElasticReference(Queue& queue, const Scene& reference, const T
   queue.synchronize();
 }
 
-std::vector<FieldFinding> ElasticReference::find(Queue& queue, const Array& batch, const Array& range,
-                                                 std::span<const Matrix4> matrices,
-                                                 std::span<const DisplacementField> starts) const {
+std::vector<FieldFinding> ElasticReference::find_once(Queue& queue, const Array& batch, const Array& range,
+                                                      std::span<const Matrix4> matrices,
+                                                      std::span<const DisplacementField> starts) const {
   const TimedStage timed(queue, "elastic");
   const int64_t frames = batch.shape(0);
   std::vector<FieldFinding> found(frames);
@@ -106,7 +113,7 @@ std::vector<FieldFinding> ElasticReference::find(Queue& queue, const Array& batc
     const int steps = 2 + (rung == 0 ? 1 : 0) + (rung + 1 == ladder_.size() ? 2 : 0);
     for (int step = 0; step < steps; ++step) {
       check_cancelled();
-      comparison.measure(ladder_[rung], rungs_[rung], moving[rung], on_rung, fields);
+      comparison.measure(ladder_[rung], rungs_[rung], moving[rung], on_rung, fields, rung == 0 && step + 1 == steps);
       solver.step(comparison);
     }
   }
@@ -117,8 +124,40 @@ std::vector<FieldFinding> ElasticReference::find(Queue& queue, const Array& batc
   const std::vector<float> all_totals = queue.download<float>(comparison.totals());
   for (int64_t i = 0; i < frames; ++i) {
     const float* totals = &all_totals[i * TOTAL_COUNT];
-    found[i] = {field_on(grid_, nodes[i]), objection_to(totals), totals[TOTAL_UNCERTAINTY_PX],
-                totals[TOTAL_RESIDUAL_PX], std::abs(totals[TOTAL_CORRELATION])};
+    found[i] = {field_on(grid_, nodes[i]),           objection_to(totals),
+                totals[TOTAL_UNCERTAINTY_PX],        totals[TOTAL_RESIDUAL_PX],
+                std::abs(totals[TOTAL_CORRELATION]), is_unfinished(totals)};
+  }
+  return found;
+}
+
+std::vector<FieldFinding> ElasticReference::find(Queue& queue, const Array& batch, const Array& range,
+                                                 std::span<const Matrix4> matrices,
+                                                 std::span<const DisplacementField> starts) const {
+  std::vector<FieldFinding> found = find_once(queue, batch, range, matrices, starts);
+  // A large deformation is matched from the places that have moved least outwards, and may need more rounds.
+  std::vector<int64_t> going = index_range(0, batch.shape(0));
+  for (int round = 0; round < 4; ++round) {
+    std::erase_if(going, [&](int64_t i) { return !found[i].is_unfinished; });
+    if (going.empty()) break;
+    std::vector<Matrix4> own_matrices;
+    std::vector<DisplacementField> own_starts;
+    for (const int64_t i : going) {
+      own_matrices.push_back(matrices[i]);
+      own_starts.push_back(found[i].field);
+    }
+    Array part = batch;
+    if (std::ssize(going) < batch.shape(0)) {
+      part = queue.empty(batch.dtype(), {std::ssize(going), batch.shape(1), batch.shape(2), batch.shape(3)});
+      select_along(queue, batch, part, 0, going);
+    }
+    std::vector<FieldFinding> again = find_once(queue, part, range, own_matrices, own_starts);
+    for (size_t k = 0; k < going.size(); ++k) {
+      FieldFinding& best = found[going[k]];
+      const double gain = again[k].correlation - best.correlation;
+      if (gain > 0) best = std::move(again[k]);
+      if (!(gain > 0.001)) best.is_unfinished = false;
+    }
   }
   return found;
 }

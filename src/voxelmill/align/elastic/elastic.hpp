@@ -27,7 +27,8 @@ struct FieldFinding {
   std::string reason;  ///< Why it cannot be trusted, or "".
   double uncertainty_px = NAN;
   double residual_px = NAN;
-  double correlation = 0;  ///< Of the gradients, once they are aligned.
+  double correlation = 0;      ///< Of the gradients, once they are aligned.
+  bool is_unfinished = false;  ///< Whether more steps might change it.
 };
 
 /// Adds the uncertainty of what the frame was registered to.
@@ -42,7 +43,8 @@ class ElasticReference {
   /// For each frame of a batch that is binned as the reference is, the field d in aligned(p) = frame(M (p + d(p))).
   /// `range` is from conditioning_range. `starts` is empty, or has an earlier field, or none, for each frame.
   ///
-  /// The whole batch goes from coarse to fine in the same launches, and the host waits only for the result.
+  /// The whole batch goes from coarse to fine in the same launches, and the host waits only for the result. Frames
+  /// that are then unfinished go round again.
   std::vector<FieldFinding> find(Queue& queue, const Array& batch, const Array& range,
                                  std::span<const Matrix4> matrices,
                                  std::span<const DisplacementField> starts = {}) const;
@@ -53,6 +55,10 @@ class ElasticReference {
   int64_t bytes_of_one() const;
 
  private:
+  std::vector<FieldFinding> find_once(Queue& queue, const Array& batch, const Array& range,
+                                      std::span<const Matrix4> matrices,
+                                      std::span<const DisplacementField> starts) const;
+
   NodeGrid grid_;
   Modes modes_;
   Triple base_;

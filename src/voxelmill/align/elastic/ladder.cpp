@@ -24,12 +24,12 @@ Array computed_on(Queue& queue, const StagePtr& stage) {
   return stage->fetch(queue, Box::whole(stage->layout().shape));
 }
 
-/// Every blur of one radius shares a kernel.
-std::vector<float> weights_within(double sigma, int radius) {
-  std::vector<float> weights(radius + 1, 0);
-  weights[0] = 1;
-  for (int k = 1; k <= radius && sigma > 0; ++k)
-    weights[k] = static_cast<float>(std::exp(-0.5 * k * k / (sigma * sigma)));
+/// With kernels, zeros pad the weights to `radius`, so that every blur of one radius shares a kernel.
+std::vector<float> weights_within(const Queue& queue, double sigma, int radius) {
+  std::vector<float> weights{1};
+  for (int k = 1; k <= radius && k <= 3.5 * sigma; ++k)
+    weights.push_back(static_cast<float>(std::exp(-0.5 * k * k / (sigma * sigma))));
+  if (!queue.on_cpu()) weights.resize(radius + 1, 0);
   const float sum = 2 * std::accumulate(weights.begin(), weights.end(), 0.0F) - 1;
   for (float& weight : weights) weight /= sum;
   return weights;
@@ -110,10 +110,12 @@ std::vector<Array> on_rungs(Queue& queue, Array batch, Triple base, const Ladder
 }
 
 Array blurred_batch(Queue& queue, const Array& batch, const Point3& sigma, int radius) {
-  const std::vector<float> along_y = weights_within(sigma[1], radius), along_x = weights_within(sigma[0], radius);
+  const std::vector<float> along_y = weights_within(queue, sigma[1], radius),
+                           along_x = weights_within(queue, sigma[0], radius);
   if (sigma[2] > 0) {
     const Image volumes(batch.reshape({-1, batch.shape(-3), batch.shape(-2), batch.shape(-1)}), "IZYX");
-    const std::vector<float> along_z = weights_within(sigma[2], std::min(radius, static_cast<int>(3 * sigma[2] + 0.5)));
+    const std::vector<float> along_z =
+        weights_within(queue, sigma[2], std::min(radius, static_cast<int>(3 * sigma[2] + 0.5)));
     return computed_on(queue, separable_filter(stage_of(volumes), "blur", {along_z, along_y, along_x}))
         .reshape(batch.shape());
   }

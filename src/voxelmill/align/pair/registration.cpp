@@ -15,12 +15,18 @@ namespace {
 Finding register_elastically(Queue& queue, const Array& reference, const Array& moving,
                              const RegisterOptions& options) {
   RegisterOptions global = elastic::global_part_of(options);
-  Finding found = Reference(queue, reference, global, {.other_contrast = true}).find(queue, moving);
+  Finding found = Reference(queue, reference, global).find(queue, moving);
   if (found.is_blank) return found;
+  // Frames that are bent correlate poorly under any matrix, so another contrast takes more to be suspected.
+  Expectations expectations;
+  if (!found.ok || found.correlation < 0.15) {
+    expectations.other_contrast = true;
+    found = Reference(queue, reference, global, expectations).find(queue, moving);
+  }
   // A field reaches a few cells far. A change of size that goes further is the matrix's to hold.
   if (!found.ok || found.wider.corner_px > 6) {
     global.model = Model::kAffine;
-    const Finding stretched = Reference(queue, reference, global, {.other_contrast = true}).find(queue, moving);
+    const Finding stretched = Reference(queue, reference, global, expectations).find(queue, moving);
     if (stretched.ok) found = stretched;
   }
   if (!(found.significance > 0)) return found;

@@ -6,6 +6,7 @@
 #include "voxelmill/align/elastic/aligned_scene.hpp"
 #include "voxelmill/align/pair/accumulator.hpp"
 #include "voxelmill/align/pair/quantile.hpp"
+#include "voxelmill/core/copy.hpp"
 #include "voxelmill/core/host_memory.hpp"
 #include "voxelmill/core/job.hpp"
 #include "voxelmill/device/queue.hpp"
@@ -21,6 +22,13 @@ Array as_batch(const Array& frame) { return frame.reshape({1, 1, frame.shape(-2)
 /// The two displacements of a plane's field, node after node.
 std::span<float> displacements_of(const DisplacementField& field) {
   return {field.nodes.data<float>(), static_cast<size_t>(2 * field.nodes[0].count())};
+}
+
+/// In place.
+DisplacementField made_still(DisplacementField field, float uncertainty_px) {
+  std::ranges::fill(displacements_of(field), 0);
+  std::fill_n(field.nodes[2].data<float>(), field.nodes[2].count(), uncertainty_px);
+  return field;
 }
 
 /// The mean difference between two fields along x and y, and the root mean square of what is left.
@@ -103,12 +111,20 @@ Bending::Fields Bending::find_fields(const elastic::ElasticReference& reference,
   const int64_t count = std::ssize(indices), room = std::min<int64_t>(budget_bytes_ / 16, 200 << 20);
   const int64_t at_once = tracker_.queue().on_cpu() ? 1 : std::clamp<int64_t>(room / reference.bytes_of_one(), 1, 64);
   Fields fields(count);
+  // A movie's fields are large, and lie in one array, which the report then shares.
+  Shape shape = reference.still_field(0).nodes.shape();
+  shape.insert(shape.begin(), count);
+  const Array nodes = Array::empty(DType::kF32, shape);
   std::atomic<int64_t> done = 0;
   const auto find_batch = [&](Queue& queue, int64_t batch) {
     const int64_t first = batch * at_once, length = std::min(at_once, count - first);
     Fields found = reference.find(queue, batch_of(queue, std::span(indices).subspan(first, length)), range_,
                                   std::span(matrices).subspan(first, length));
-    std::ranges::move(found, fields.begin() + first);
+    for (int64_t i = 0; i < length; ++i) {
+      copy_on_host(found[i].field.nodes, nodes[first + i]);
+      found[i].field.nodes = nodes[first + i];
+      fields[first + i] = std::move(found[i]);
+    }
     done += length;
   };
   frames().in_parallel(ceil_div(count, at_once), find_batch, [&] {
@@ -193,15 +209,15 @@ Array Bending::elastic_mean() {
 
 void Bending::take(Registration& frame, int64_t index, elastic::FieldFinding found, double inherited_px) const {
   if (index == anchor() && frame.ok && !has_mean_shape_) {
-    frame.field = reference_->still_field(0);
+    frame.field = made_still(found.field, 0);
     return;
   }
   elastic::inherit_uncertainty(found, inherited_px);
   // A frame whose own transform was kept is in doubt for a reason that a good match does not lift.
   const bool is_in_doubt =
       tracker_.survey().course == Course::kInOrder || (frame.method != "neighbours" && frame.method != "none");
-  elastic::add_field(frame, is_in_doubt, std::move(found), options_.registration);
-  if (!frame.field) frame.field = reference_->still_field(INFINITY);
+  elastic::add_field(frame, is_in_doubt, found, options_.registration);
+  if (!frame.field) frame.field = made_still(found.field, INFINITY);
 }
 
 void Bending::follow(std::span<Registration> all, int step, const std::function<void()>& on_frame) const {
@@ -229,7 +245,7 @@ void Bending::follow(std::span<Registration> all, int step, const std::function<
 
 void Bending::bend_sections(std::span<Registration> all, const std::function<void(int64_t)>& on_done) const {
   const int64_t length = std::ssize(all);
-  Fields fields(length);
+  Fields fields(length), earlier(length);
   std::atomic<int64_t> done = 0;
   const auto bend = [&](Queue& queue, int64_t index) {
     // Neighbours are taken in pairs, so that slanted structure cancels. A section at either end has none.
@@ -239,7 +255,7 @@ void Bending::bend_sections(std::span<Registration> all, const std::function<voi
       if (!all[index - distance].ok || !all[index + distance].ok) continue;
       has_pair = true;
       for (const int64_t other : {index - distance, index + distance})
-        neighbours.add(aligned_frame(queue, other, all[other].transform()));
+        neighbours.add(aligned_frame(queue, other, {all[other].transform().matrix, earlier[other].field}));
     }
     const Matrix4 matrix = Matrix4::of_planes(all[index].matrix);
     if (has_pair)
@@ -247,7 +263,11 @@ void Bending::bend_sections(std::span<Registration> all, const std::function<voi
           reference_of(queue, neighbours.result())->find(queue, batch_of(queue, {&index, 1}), range_, {&matrix, 1})[0];
     ++done;
   };
-  frames().in_parallel(length, bend, [&] { on_done(done); });
+  // A bent section pulls its neighbours in the first round, and is straight in the second.
+  for (int round = 0; round < 2; ++round) {
+    earlier = fields;
+    frames().in_parallel(length, bend, [&] { on_done(done / 2); });
+  }
   for (int64_t index = 0; index < length; ++index) {
     if (fields[index].field) elastic::add_field(all[index], true, std::move(fields[index]), options_.registration);
     if (!all[index].field) all[index].field = reference_->still_field(INFINITY);

@@ -23,17 +23,40 @@ Registration at_depth(Registration planar, double shift_z) {
 VolumeTracker::VolumeTracker(StagePtr input, Tracker& tracker, const AlignOptions& options, const Execution& execution)
     : input_(std::move(input)), tracker_(tracker), options_(options), anchor_(tracker.survey().trial.target.anchor) {
   const Frames& frames = tracker.survey().trial.frames;
-  if (frames.is_corrected())
-    correct_ = [&frames](Queue& queue, const Array& plane) { return frames.corrected(queue, plane); };
   const StagePtr reference =
       anchor_ < 0 ? gray_volume(stage_of(options.reference_frame), "reference") : volume_at(anchor_);
   like_ = reference->layout();
   if (!voxel_lengths(like_)) like_.voxel_size_um = input_->layout().voxel_size_um;
-  const VolumeLoader loader(tracker.queue(), like_, element_count(like_.shape), correct_, execution);
-  elastic::Scene scene = loader.load(reference, options.registration.region);
   const int64_t last = frames.length() - 1, furthest = 2 * anchor_ > last ? 0 : last;
-  if (furthest != anchor_)
-    scene.pixels = without_shared_patches(tracker.queue(), scene.pixels, loader.load(volume_at(furthest)).pixels);
+  const auto load_reference = [&] {
+    const VolumeLoader loader(tracker.queue(), like_, element_count(like_.shape), correct_, execution);
+    std::array pair{loader.load(reference, options.registration.region), loader.load(volume_at(furthest))};
+    if (furthest != anchor_) pair[0].pixels = without_shared_patches(tracker.queue(), pair[0].pixels, pair[1].pixels);
+    return pair;
+  };
+  const CorrectPlane with_found = [&frames](Queue& queue, const Array& plane) {
+    return frames.corrected(queue, plane);
+  };
+  if (frames.is_corrected()) correct_ = with_found;
+  // What leaves a sinking volume can pass for something still in its projections. The volumes then match better as they
+  // are.
+  if (!tracker.survey().still.left_out.empty() && !options.fixed_pattern.value_or(false)) {
+    const auto fit = [&] {
+      const auto [still, moved] = load_reference();
+      return VolumeReference(tracker.queue(), still, sizes_of(like_.shape), {.model = Model::kShift})
+          .find(tracker.queue(), moved, in_plane(furthest))
+          .fit;
+    };
+    const VolumeFit corrected = fit();
+    const RegisterOptions& given = options.registration;
+    const Correction own(tracker.queue(), frames.shape(), given.flat, given.dark, given.mask);
+    correct_ =
+        own ? CorrectPlane([own](Queue& queue, const Array& plane) { return own.apply(queue, plane); }) : nullptr;
+    const VolumeFit plain = fit();
+    const bool are_alike = VolumeExtent{sizes_of(like_.shape)}.corner_distance(plain.matrix, corrected.matrix) < 0.25;
+    if (!are_alike || plain.correlation < corrected.correlation) correct_ = with_found;
+  }
+  const elastic::Scene scene = load_reference()[0];
   link_to(links_[0], scene, {});
   if (!tracker.is_independent() && anchor_ > 0) link_to(links_[1], scene, {});
   if (anchor_ < 0) return;

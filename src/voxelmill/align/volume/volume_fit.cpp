@@ -161,7 +161,7 @@ Matrix4 VolumeExtent::rotation(const Point3& turn) const {
 }
 
 VolumeFit fit_volume(Queue& queue, const VolumeExtent& extent, const Rung& rung, const Array& reference,
-                     const Array& moving, Model model, const Matrix4& start) {
+                     const Array& moving, Model model, const Matrix4& start, bool is_last) {
   const Triple least{4 * rung.factor[0], 4 * rung.factor[1],
                      (extent.size[2] < 16 * rung.factor[2] ? 2 : 4) * rung.factor[2]};
   const NodeGrid grid = nodes_over(extent.size, 3, extent.aspect, least, {12, 12, 12});
@@ -170,9 +170,10 @@ VolumeFit fit_volume(Queue& queue, const VolumeExtent& extent, const Rung& rung,
                               static_cast<int>(reference.shape(1))}};
   Comparison comparison(queue, grid, 1);
   VolumeFit fit{start};
+  bool is_exact = false;
   for (int steps = 1;; ++steps) {
     check_cancelled();
-    comparison.measure(rung, reference, moving, rung_matrices(queue, rung, {&fit.matrix, 1}), {});
+    comparison.measure(rung, reference, moving, rung_matrices(queue, rung, {&fit.matrix, 1}), {}, is_exact);
     const VolumeEquations equations = equations_of(queue, comparison, grid, extent, rung);
     Motion is_free = Motion::Zero();
     fit.is_other_open = false;
@@ -190,9 +191,11 @@ VolumeFit fit_volume(Queue& queue, const VolumeExtent& extent, const Rung& rung,
     fit.uncertainty_px = fit.depth_uncertainty_px = INFINITY;
     judge(fit, equations, is_free, extent, rung);
     const double enough = std::clamp(0.3 * fit.uncertainty_px / rung.factor[0], 0.01, 0.03);
-    if (length > enough && steps < 20) continue;
+    const bool is_final = length <= enough && (is_exact || !is_last);
+    is_exact = is_last && length < 0.1;
+    if (!is_final && steps < 20) continue;
 
-    if (length > enough) fit.uncertainty_px = std::hypot(fit.uncertainty_px, 2 * length * rung.factor[0]);
+    if (!is_final) fit.uncertainty_px = std::hypot(fit.uncertainty_px, 2 * length * rung.factor[0]);
     const std::vector<float> totals = queue.download<float>(comparison.totals());
     fit.residual_px = totals[TOTAL_RESIDUAL_PX];
     fit.correlation = totals[TOTAL_CORRELATION];

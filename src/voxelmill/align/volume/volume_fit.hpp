@@ -36,8 +36,9 @@ struct VolumeFit {
 /// Gauss-Newton steps on one rung, from `start`, within the shift, rigid, similarity or affine motions of true space.
 ///
 /// The cells of elastic/comparison.hpp are the observations, so brightness and whatever has changed are discounted. The
-/// uncertainty is the larger of what the noise predicts and what the cells' disagreement shows.
+/// uncertainty is the larger of what the noise predicts and what the cells' disagreement shows. The rung that `is_last`
+/// ends with cubic interpolation.
 VolumeFit fit_volume(Queue& queue, const VolumeExtent& extent, const elastic::Rung& rung, const Array& reference,
-                     const Array& moving, Model model, const Matrix4& start);
+                     const Array& moving, Model model, const Matrix4& start, bool is_last);
 
 }  // namespace voxelmill

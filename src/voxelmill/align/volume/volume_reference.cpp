@@ -29,7 +29,9 @@ bool is_match(const VolumeFit& fit) {
   return fit.significance > kLeastVolumeSignificance || (fit.correlation > 0.85 && fit.significance > 3);
 }
 bool is_convincing(const VolumeFit& fit) {
-  return fit.correlation > 0.85 ? is_match(fit) : fit.significance > 2 * kLeastVolumeSignificance && fit.matched > 0.8;
+  return fit.correlation > 0.85
+             ? is_match(fit)
+             : fit.significance > 2 * kLeastVolumeSignificance && fit.matched > 0.8 && !(fit.uncertainty_px > 2);
 }
 
 std::vector<Point3> turns_to_try() {
@@ -76,7 +78,7 @@ VolumeFit VolumeReference::refine(const Pair& pair, Model model, const Matrix4& 
   VolumeFit fit{start};
   for (size_t rung = from + 1; rung-- > to;) {
     const Matrix4 before = fit.matrix;
-    fit = fit_volume(pair.queue, extent_, ladder_[rung], rungs_[rung], pair.moving[rung], model, before);
+    fit = fit_volume(pair.queue, extent_, ladder_[rung], rungs_[rung], pair.moving[rung], model, before, rung == 0);
     // A rung that is too coarse to show the detail leads nowhere.
     if (rung > to && !(fit.uncertainty_px < 2 * ladder_[rung].factor[0])) fit.matrix = before;
   }

@@ -7,7 +7,6 @@
 #include "voxelmill/core/copy.hpp"
 #include "voxelmill/core/fail.hpp"
 #include "voxelmill/core/job.hpp"
-#include "voxelmill/core/parallel.hpp"
 #include "voxelmill/core/text.hpp"
 #include "voxelmill/jobs/align/transforms.hpp"
 
@@ -29,15 +28,26 @@ std::string advice_of(const AlignChoices& choices) {
                      name_of(choices.wider_model), choices.wider_model_px);
 }
 
+/// The nodes of all frames' fields as one array, which they may be already.
+Array stacked_fields(const std::vector<Registration>& frames) {
+  const Array& first = frames.front().field.nodes;
+  Shape shape = first.shape();
+  shape.insert(shape.begin(), std::ssize(frames));
+  bool is_one_array = true;
+  for (int64_t i = 0; i < shape[0]; ++i) {
+    const Array& nodes = frames[i].field.nodes;
+    is_one_array =
+        is_one_array && nodes.memory().handle == first.memory().handle && nodes.offset() == i * first.bytes();
+  }
+  if (is_one_array) return {first.memory(), DType::kF32, shape};
+  Array fields = Array::empty(DType::kF32, shape);
+  for (int64_t i = 0; i < shape[0]; ++i) copy_on_host(frames[i].field.nodes, fields[i]);
+  return fields;
+}
+
 Report report_of_transforms(const Alignment& alignment) {
   Report report{.sections = {{"alignment", transforms_document(alignment)}}};
-  if (!has_fields(alignment)) return report;
-  Shape shape = alignment.frames.front().field.nodes.shape();
-  shape.insert(shape.begin(), std::ssize(alignment.frames));
-  const Array fields = report.arrays["fields"] = Array::empty(DType::kF32, shape);
-  parallel_for(shape[0], 64, [&](int64_t first, int64_t end) {
-    for (int64_t i = first; i < end; ++i) copy_on_host(alignment.frames[i].field.nodes, fields[i]);
-  });
+  if (has_fields(alignment)) report.arrays["fields"] = stacked_fields(alignment.frames);
   return report;
 }
 
