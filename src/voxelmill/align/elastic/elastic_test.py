@@ -51,6 +51,13 @@ def test_a_known_field(device, name):
 
 
 @pytest.mark.small
+def test_a_tiny_volume(device):
+    scene = np.float32(ndimage.gaussian_filter(np.random.default_rng(0).normal(size=(7, 11, 11)), 1))
+    field = matrix_field(scene.shape, shift=(0.2, 0.4, -0.3))
+    found = vm.register(scene, np.float32(deformed(scene, field)), model="elastic", volume=True, device=device)
+    assert field_error(found, field, 2) < 0.1
+
+
 def test_a_tiny_frame(device):
     field = matrix_field((22, 25), shift=(0.4, -0.3))
     scene = texture((22, 25), finest=1)
