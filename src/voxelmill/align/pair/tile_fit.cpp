@@ -21,12 +21,34 @@ std::array<double, 3> trust_of(const TileSums& t, double noise_energy) {
   return {middle + half * skew / spread, half * t.xy / spread, middle - half * skew / spread};
 }
 
+/// Turns a tile's equations over (gx, gy, s, 1) into those over a model's parameters, a gain and an offset.
+template <int kCount>
+void add_moments(NormalEquations& equations, const Point* basis, const std::array<std::array<double, 4>, 4>& left,
+                 const std::array<double, 4>& right, double weight) {
+  const auto widened = [&](const std::array<double, 4>& row) {
+    std::array<double, kCount + 2> wide;
+    for (int i = 0; i < kCount; ++i) wide[i] = basis[i].x * row[0] + basis[i].y * row[1];
+    wide[kCount] = row[2], wide[kCount + 1] = row[3];
+    return wide;
+  };
+  const std::array rows{widened(left[0]), widened(left[1]), widened(left[2]), widened(left[3])};
+  const auto score = widened(right);
+  for (int j = 0; j < kCount + 2; ++j) {
+    equations.right[j] -= weight * score[j];
+    for (int i = 0; i < kCount; ++i)
+      equations.left[i][j] += weight * (basis[i].x * rows[0][j] + basis[i].y * rows[1][j]);
+    equations.left[kCount][j] += weight * rows[2][j];
+    equations.left[kCount + 1][j] += weight * rows[3][j];
+  }
+}
+
 }  // namespace
 
 TileFit::TileFit(Model model, const Extent& extent, const TileLayout& layout, const std::vector<TileSums>& sums)
     : model_(model), extent_(extent), layout_(layout) {
   const auto energy_of = [](const TileSums& t) { return (t.xx + t.yy + t.discord / 2.0) / t.n; };
   const auto is_filled = [&](const TileSums& t) { return 4 * t.n >= static_cast<float>(layout.side * layout.side); };
+  tiles_.reserve(sums.size());
   double strongest = 0;
   for (const TileSums& t : sums) strongest = is_filled(t) ? std::max(strongest, energy_of(t)) : strongest;
   const double pixels_per_unit = extent.radius / layout.to_frame[0];
@@ -96,17 +118,10 @@ NormalEquations::Vector TileFit::score_of(const Tile& tile, const std::array<dou
 }
 
 void TileFit::add(NormalEquations& equations, const Tile& tile, const Moments& moments, double weight) const {
-  const int count = parameter_count(model_);
-  std::array<NormalEquations::Vector, 4> rows{};
-  for (int k = 0; k < 4; ++k) rows[k] = score_of(tile, moments.left[k]);
-  const NormalEquations::Vector score = score_of(tile, moments.right);
-  for (int i = 0; i < count + 2; ++i) {
-    equations.right[i] -= weight * score[i];
-    for (int j = 0; j < count + 2; ++j) {
-      equations.left[i][j] +=
-          weight * (i < count ? tile.basis[i].x * rows[0][j] + tile.basis[i].y * rows[1][j] : rows[2 + i - count][j]);
-    }
-  }
+  // By the number of parameters. This loop is most of the host's time, and unrolls only if that is a constant.
+  constexpr std::array kByCount{add_moments<2>, add_moments<3>, add_moments<4>, add_moments<5>,
+                                add_moments<6>, add_moments<7>, add_moments<8>};
+  kByCount[equations.size - 4](equations, tile.basis.data(), moments.left, moments.right, weight);
 }
 
 std::optional<TileFit::Step> TileFit::step(double damping) const {
