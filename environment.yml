@@ -57,5 +57,6 @@ dependencies:
   - mrcfile
   - pillow
   - zarr
+  - mkdocs<2
   - pip
   - pip: [czifile, imagecodecs, liffile, ncempy, nd2, olefile, OpenEXR]

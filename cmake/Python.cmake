@@ -13,12 +13,16 @@ set_target_properties(_native PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package})
 target_compile_options(nanobind-static PRIVATE -w)
 
 file(GLOB_RECURSE python_files CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/python/voxelmill python/voxelmill/*.py
-     python/voxelmill/*.typed)
+     python/voxelmill/*.typed python/voxelmill/*.yaml)
 foreach(file IN LISTS python_files)
   get_filename_component(folder ${package}/${file} DIRECTORY)
   file(MAKE_DIRECTORY ${folder})
   file(CREATE_LINK ${PROJECT_SOURCE_DIR}/python/voxelmill/${file} ${package}/${file} SYMBOLIC)
 endforeach()
+
+# napari finds a plugin through a distribution's entry points.
+file(WRITE ${package}-0.dist-info/METADATA "Metadata-Version: 2.1\nName: voxelmill\nVersion: ${PROJECT_VERSION}\n")
+file(WRITE ${package}-0.dist-info/entry_points.txt "[napari.manifest]\nvoxelmill = voxelmill.napari:napari.yaml\n")
 
 add_custom_command(
   OUTPUT ${package}/_operations.py ${package}/_native.pyi

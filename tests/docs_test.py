@@ -37,7 +37,7 @@ def test_links_and_flags_exist(page):
     for name, rest in re.findall(
         r"^(?:\./run|voxelmill) ([a-z][\w-]+) ([^#\n]*)", text.replace("\\\n", ""), re.MULTILINE
     ):
-        if name not in ("demo", "test", "test-gpu", "bench", "python"):
+        if name not in ("demo", "test", "test-gpu", "test-screens", "site", "pictures", "napari", "bench", "python"):
             known = command(name, "--help").stdout
             assert [flag for flag in re.findall(r"--[a-z][\w-]+", rest) if flag not in known] == []
 

@@ -9,6 +9,7 @@
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
+#include <atomic>
 #include <functional>
 
 #include "voxelmill/jobs/pipeline.hpp"
@@ -27,6 +28,8 @@ struct Bindings {
 struct Call {
   Execution execution;
   nb::object progress;  ///< None, or a function of the bytes done and in all.
+  /// Any thread may set it, to end the work as cancelled.
+  std::shared_ptr<std::atomic<bool>> is_cancelled = std::make_shared<std::atomic<bool>>(false);
 
   /// Runs `body` without the GIL, as a Job that Ctrl-C stops. Warnings are issued afterwards.
   void run(const std::function<void(const Execution&)>& body) const;

@@ -64,7 +64,7 @@ void Call::run(const std::function<void(const Execution&)>& body) const {
       if (PyErr_CheckSignals() != 0) throw nb::python_error();
       relay.tick();
     });
-    return interrupt.has_value();
+    return interrupt.has_value() || *is_cancelled;
   };
   watched.on_progress = [&](int64_t done, int64_t total) {
     // Taking the GIL would slow a short call that nobody follows.
@@ -96,7 +96,8 @@ void bind_call(nb::module_& module) {
                              .stream = reinterpret_cast<void*>(stream)},
                             std::move(progress)};
           },
-          "device"_a, "out"_a.none(), "memory"_a, "threads"_a, "stream"_a, "progress"_a.none());
+          "device"_a, "out"_a.none(), "memory"_a, "threads"_a, "stream"_a, "progress"_a.none())
+      .def("cancel", [](const Call& call) { *call.is_cancelled = true; });
 }
 
 }  // namespace voxelmill::python

@@ -3,6 +3,7 @@
 
 #include "bindings.hpp"
 #include "lazy.hpp"
+#include "voxelmill/core/job.hpp"
 #include "voxelmill/device/queue.hpp"
 #include "voxelmill/jobs/file_job.hpp"
 #include "voxelmill/jobs/fingerprint.hpp"
@@ -88,7 +89,10 @@ Lazy::Lazy(const Pipeline& pipeline, StagePtr input, std::string path, const Cal
       context_{.execution = execution_, .input_path = std::move(path), .overwrite = pipeline.writing.overwrite},
       writing_(pipeline.write_options()) {
   context_.ask_for_page(pipeline.page_request());
-  call.run([&](const Execution&) { outcome_ = pipeline.build(std::move(input), context_); });
+  call.run([&](const Execution&) {
+    outcome_ = pipeline.build(std::move(input), context_);
+    context_.earlier_warnings = Job::current()->warnings();
+  });
 }
 
 Report Lazy::write(const std::string& path, const Execution& running) {

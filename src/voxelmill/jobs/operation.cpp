@@ -1,5 +1,6 @@
 #include "voxelmill/jobs/operation.hpp"
 
+#include <algorithm>
 #include <filesystem>
 #include <utility>
 
@@ -50,12 +51,12 @@ void Context::check_output(const std::string& path, const Outcome& outcome) cons
 Report Context::conclude(const Outcome& outcome, const std::function<void()>& commit_output,
                          const std::function<void(Report&)>& complete) {
   Report report = outcome.report ? outcome.report() : Report();
-  if (Job* job = Job::current()) report.warnings = job->warnings();
+  report.warnings = earlier_warnings;
+  if (Job* job = Job::current()) std::ranges::copy(job->warnings(), std::back_inserter(report.warnings));
   if (complete) complete(report);
   for (const auto& [path, file] : side_files) file->flush();
   if (commit_output) commit_output();
   for (const auto& [path, file] : std::exchange(side_files, {})) file->commit();
-  if (Job* job = Job::current()) report.warnings = job->warnings();
   return report;
 }
 

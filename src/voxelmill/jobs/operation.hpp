@@ -32,6 +32,8 @@ struct Context {
   std::vector<std::shared_ptr<Operation>> operations;
   /// What the operations were built on. A result that is computed at once does not refer to it.
   std::vector<StagePtr> inputs;
+  /// Of the job in which the operations were built, if another computes them.
+  std::vector<std::string> earlier_warnings;
   /// If there is one, operations add their pictures to their reports.
   PageRequest page;
 

@@ -89,6 +89,10 @@ def test_recon_shows_its_evidence_and_a_sweep_its_slider():
         assert any(heading.startswith(evidence) for heading in page.texts["h2"])
     assert float(page.texts["td"][page.texts["td"].index("center") + 1]) == pytest.approx(42, abs=0.2)
 
+    with pytest.warns(vm.VoxelmillWarning):
+        vm.Pipeline().then("recon", arc=360, data="transmission").run("in.npy", "python.npy", report="python.html")
+    assert Page(Path("python.html").read_text()).texts["warning"] == page.texts["warning"]
+
     page = page_of(*words, "--sweep", "38,46,2")
     frames = [page.pictures[f"--center {center}"] for center in range(38, 47, 2)]
     likeness = np.corrcoef([*(frame.ravel() for frame in frames), *np.load("out.npy").reshape(5, -1)])[:5, 5:]

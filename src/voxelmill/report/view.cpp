@@ -121,8 +121,11 @@ std::vector<Shape> View::choose_indices() {
   };
   const double ratio = spacing(request_.down) / spacing(request_.across);
   const double stretch = std::isnan(ratio) ? 1 : std::clamp(ratio, 1.0 / 16, 16.0);
-  const double height = static_cast<double>(length(request_.down)) * std::max(stretch, 1.0);
+  double height = static_cast<double>(length(request_.down)) * std::max(stretch, 1.0);
   const double width = static_cast<double>(length(request_.across)) / std::min(stretch, 1.0);
+  // Time has no true proportion, so a short or long movie is made legible.
+  if (request_.down >= 0 && layout_.axes[request_.down] == 'T' && request_.down == ViewAxes(layout_).depth)
+    height = std::clamp(height, width / 2, width);
   const double scale = std::min(static_cast<double>(request_.longest_side) / std::max(height, width), 1.0);
   height_ = std::max<int64_t>(std::llround(scale * height), 1);
   width_ = std::max<int64_t>(std::llround(scale * width), 1);
@@ -138,7 +141,10 @@ std::vector<Shape> View::choose_indices() {
       indices.push_back(index_range(0, layout_.has_color() ? (all < 3 ? 1 : 3) : std::min(all, kMostChannels)));
     } else {
       indices.push_back({axis == request_.axis ? request_.index : all / 2});
-      if (all > 1) place_ += fmt::format("{}{} {}", place_.empty() ? "" : ", ", layout_.axes[axis], indices.back()[0]);
+      const std::string name = layout_.axes[axis] == 'I'   ? "frame"
+                               : layout_.axes[axis] == 'M' ? "tile"
+                                                           : layout_.axes.substr(axis, 1);
+      if (all > 1) place_ += fmt::format("{}{} {}", place_.empty() ? "" : ", ", name, indices.back()[0]);
     }
   }
   return indices;
