@@ -1,4 +1,4 @@
-"""A hook of MkDocs: adds the pages at the top of the repository, the references, and the source files that pages link."""
+"""A hook of MkDocs: adds the top-level pages, the references, and the source files that pages link."""
 
 import os
 import re
