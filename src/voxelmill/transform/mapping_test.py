@@ -7,7 +7,7 @@ import pytest
 from scipy import ndimage
 
 import voxelmill as vm
-from support.samples import NATIVE_TYPES, assert_close, noise
+from support.samples import assert_close, noise
 
 KINDS = ["nearest", "linear", "cubic", "spline"]
 SKEW = np.array(
@@ -61,7 +61,7 @@ def test_a_volume_against_scipy(device, kind):
     assert_close(result, sampled(volume, places_under(SKEW, (10, 11, 43)), kind, -1), np.float32, 1e-5)
 
 
-@pytest.mark.parametrize("dtype", NATIVE_TYPES[:3])
+@pytest.mark.parametrize("dtype", [np.uint8, np.int16])
 def test_each_native_type_with_the_edge_repeated(device, dtype):
     volume = noise((5, 9, 21), dtype)
     result = vm.warp(volume, SKEW[:3], interpolation="cubic", clamp=True, device=device)

@@ -67,17 +67,19 @@ struct FrameTransforms {
 /// frame of the result, or empty for the input's. The voxel size is kept.
 StagePtr warp_through(StagePtr input, FrameTransforms known, const Sampling& sampling, const Shape& shape = {});
 
-/// Where warp_each gets its matrices.
+/// Where warp_each gets its transforms.
 struct FrameMatrices {
-  /// `index` is the frame's along each axis of the input, with 0 for Y and X. `frame` is that frame, in a native type.
-  /// Called from several threads at once.
-  std::function<Matrix(Queue& queue, const Shape& index, const Array& frame)> matrix_of;
+  /// `index` is the frame's along each axis of the input, with 0 for the spatial ones. `frame` is that frame, in a
+  /// native type. Called from several threads at once.
+  std::function<Transform(Queue& queue, const Shape& index, const Array& frame)> transform_of;
   /// Optional: as Step::set_up.
   std::function<void(Queue& queue, const Execution& execution)> set_up;
   Cost cost_of_one;
+  int dimensions = 2;  ///< With 3, a frame is a volume.
 };
 
-/// Warps each frame by its own matrix. `shape` is (rows, columns), or empty for the input's. The voxel size is kept.
+/// Warps whole frames, each by its own transform. `shape` is that of a frame of the result, or empty for the input's.
+/// The voxel size is kept.
 StagePtr warp_each(StagePtr input, FrameMatrices matrices, const Sampling& sampling, const Shape& shape = {});
 
 /// As warp_frames with the spline, for coefficients that are known already. They have the margin of spline.hpp.

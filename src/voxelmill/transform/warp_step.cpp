@@ -45,11 +45,13 @@ Shape WarpStep::index_of(const Box& box, int64_t frame) const {
   return index;
 }
 
-int64_t WarpStep::scratch_bytes(const Box& box, const Box& in) const {
+Cost WarpStep::warping_cost(const Box& box, const Box& in, bool in_planes) const {
+  const bool is_spline = sampling().interpolation == Interpolation::kSpline, rounds = rounds_afterwards(box, layout());
   const int64_t words = is_native(layout().dtype) ? 0 : 6 * in.count() + 2 * box.count();
-  const int64_t floats = rounds_afterwards(box, layout()) ? 4 * (in.count() + box.count()) : 0;
-  const int64_t spline = sampling().interpolation == Interpolation::kSpline ? 5 * std::ssize(setting_.shape) : 0;
-  return words + floats + spline * in.count();
+  const bool has_floats = rounds || (!in_planes && layout().dtype != DType::kF32);
+  const int64_t copies = (has_floats ? 4 : 0) + (is_spline ? 5 * dimensions() : 0);
+  return {words + copies * in.count() + (rounds ? 4 * box.count() : 0),
+          (is_spline ? 5e-9 : 1.5e-9) * static_cast<double>(box.count() * (in_planes ? 1 : 2 * dimensions() - 2))};
 }
 
 void WarpStep::fill_tile(Queue& queue, const Tile& in, const Tile& out, const WarpNative& warp) const {

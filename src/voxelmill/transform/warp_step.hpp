@@ -4,7 +4,7 @@
 
 #include "voxelmill/stream/axes.hpp"
 #include "voxelmill/stream/step.hpp"
-#include "voxelmill/transform/warp.hpp"
+#include "voxelmill/transform/mapping.hpp"
 
 namespace voxelmill {
 
@@ -20,23 +20,33 @@ class WarpStep : public Step {
   };
 
  protected:
-  /// Warps contiguous frames of a native type. The last argument is the place of the first result.
-  using WarpNative = std::function<void(const Array& in, const Array& out, const Sampling& sampling, int64_t place)>;
-
   explicit WarpStep(Setting setting);
 
   const Sampling& sampling() const { return setting_.sampling; }
-  int first_spatial() const { return layout().ndim() - static_cast<int>(setting_.shape.size()); }
+  int dimensions() const { return static_cast<int>(setting_.shape.size()); }
+  int first_spatial() const { return layout().ndim() - dimensions(); }
+  /// The (x, y, z) of a start or a size, with `absent` for a frame's z.
+  MappingPlan::Ints spatial_part(const Shape& all, int absent) const;
   int64_t frames_in(const Box& box) const;
   Box with_whole_frames(Box box, const Shape& shape) const;
   /// The index of a box's frame along each of the caller's axes, with 0 for the spatial ones.
   Shape index_of(const Box& box, int64_t frame) const;
-  /// Of the words of a wide type, and of the spline.
-  int64_t scratch_bytes(const Box& box, const Box& in) const;
+  /// Of warping alone. `in_planes` says that every transform `keeps_planes`.
+  Cost warping_cost(const Box& box, const Box& in, bool in_planes) const;
+  /// Whether it is a 3x3 matrix and nothing more, which has kernels of its own.
+  bool keeps_planes(const Transform& transform) const;
+  /// Scaled so that the divisor is 1 at the result's centre, and positive on the side that is kept.
+  Matrix4 facing_forward(Matrix4 matrix) const;
+  /// With a transform for each of the tile's frames.
+  void warp_tile(Queue& queue, const Tile& in, const Tile& out, std::vector<Transform> transforms) const;
+
+ private:
+  /// Warps contiguous frames of a native type. The last argument is the place of the first result.
+  using WarpNative = std::function<void(const Array& in, const Array& out, const Sampling& sampling, int64_t place)>;
+
   /// Has `warp` fill a tile, in whichever way its type and its place in the result need.
   void fill_tile(Queue& queue, const Tile& in, const Tile& out, const WarpNative& warp) const;
 
- private:
   Setting setting_;
 };
 

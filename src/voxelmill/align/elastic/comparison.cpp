@@ -14,13 +14,11 @@ struct ComparisonSteps : FrameSteps {
 #include "voxelmill/align/elastic/comparison.kernel"
 };
 
-constexpr int kWindowRadius = 8;
-
 /// A Gaussian window over the nodes, of about so many of a rung's pixels.
 Point3 window_of(const NodeGrid& grid, const Rung& rung, double pixels) {
   Point3 sigma{};
   for (int axis = 0; axis < grid.dimensions; ++axis)
-    sigma[axis] = std::clamp(pixels * rung.factor[axis] / grid.spacing[axis], 0.7, kWindowRadius / 2.5);
+    sigma[axis] = std::clamp(pixels * rung.factor[axis] / grid.spacing[axis], 0.7, 3.2);
   return sigma;
 }
 
@@ -62,10 +60,10 @@ void Comparison::measure(const Rung& rung, const Array& reference, const Array& 
   Array midway = queue_.empty(DType::kF32, node_shape(grid_, frames, ComparisonSteps::middle_layers(grid_.dimensions)));
   Array nearby = queue_.empty(DType::kF32, node_shape(grid_, frames, ComparisonSteps::NEAR_LAYERS));
   FOR_EACH_FRAME(queue_, ComparisonSteps, weigh_moments, frames, grid_, sums_, cells_, has_weights_, widely, midway);
-  midway = blurred_batch(queue_, midway, middle, kWindowRadius);
-  widely = blurred_batch(queue_, widely, wide, kWindowRadius);
+  midway = blurred_nodes(queue_, midway, middle);
+  widely = blurred_nodes(queue_, widely, wide);
   FOR_EACH_FRAME(queue_, ComparisonSteps, find_residuals, frames, grid_, sums_, widely, midway, cells_, nearby);
-  nearby = blurred_batch(queue_, nearby, near, kWindowRadius);
+  nearby = blurred_nodes(queue_, nearby, near);
   FOR_EACH_FRAME(queue_, ComparisonSteps, weigh_cells, frames, grid_, scale, sums_, widely, nearby, cells_, totals_);
   has_weights_ = true;
 }

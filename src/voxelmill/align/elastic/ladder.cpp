@@ -35,6 +35,23 @@ std::vector<float> weights_within(const Queue& queue, double sigma, int radius) 
   return weights;
 }
 
+/// Of float32 (..., z, y, x), cut at `radius`.
+Array blurred_batch(Queue& queue, const Array& batch, const Point3& sigma, int radius) {
+  const std::vector<float> along_y = weights_within(queue, sigma[1], radius),
+                           along_x = weights_within(queue, sigma[0], radius);
+  if (sigma[2] > 0) {
+    const Image volumes(batch.reshape({-1, batch.shape(-3), batch.shape(-2), batch.shape(-1)}), "IZYX");
+    const std::vector<float> along_z =
+        weights_within(queue, sigma[2], std::min(radius, static_cast<int>(3 * sigma[2] + 0.5)));
+    return computed_on(queue, separable_filter(stage_of(volumes), "blur", {along_z, along_y, along_x}))
+        .reshape(batch.shape());
+  }
+  const Shape frames{-1, batch.shape(-2), batch.shape(-1)};
+  Array out = queue.empty(DType::kF32, batch.shape());
+  blur_frames(queue, batch.reshape(frames), out.reshape(frames), along_y, along_x);
+  return out;
+}
+
 }  // namespace
 
 Matrix4 Rung::to_frame() const {
@@ -109,20 +126,21 @@ std::vector<Array> on_rungs(Queue& queue, Array batch, Triple base, const Ladder
   return rungs;
 }
 
-Array blurred_batch(Queue& queue, const Array& batch, const Point3& sigma, int radius) {
-  const std::vector<float> along_y = weights_within(queue, sigma[1], radius),
-                           along_x = weights_within(queue, sigma[0], radius);
-  if (sigma[2] > 0) {
-    const Image volumes(batch.reshape({-1, batch.shape(-3), batch.shape(-2), batch.shape(-1)}), "IZYX");
-    const std::vector<float> along_z =
-        weights_within(queue, sigma[2], std::min(radius, static_cast<int>(3 * sigma[2] + 0.5)));
-    return computed_on(queue, separable_filter(stage_of(volumes), "blur", {along_z, along_y, along_x}))
-        .reshape(batch.shape());
+Array blurred_nodes(Queue& queue, Array layers, const Point3& sigma) {
+  constexpr int kRadius = 8;
+  if (queue.on_cpu()) return blurred_batch(queue, layers, sigma, kRadius);
+  // The kernels for frames would leave most of their threads idle on rows this short.
+  int64_t stride = 1;
+  for (int axis = 0; axis < 3 && sigma[axis] > 0; stride *= layers.shape(-1 - axis++)) {
+    const std::vector<float> own = weights_within(queue, sigma[axis], kRadius);
+    const Array out = queue.empty(DType::kF32, layers.shape());
+    queue.launch(
+        queue.kernel("align/elastic/windows", "mean_along"), Grid::cover({layers.count()}, {256}),
+        {layers, out, Bytes(own.data(), sizeof(float) * own.size()),
+         std::min(static_cast<int>(3.5 * sigma[axis]), kRadius), stride, layers.shape(-1 - axis), layers.count()});
+    layers = out;
   }
-  const Shape frames{-1, batch.shape(-2), batch.shape(-1)};
-  Array out = queue.empty(DType::kF32, batch.shape());
-  blur_frames(queue, batch.reshape(frames), out.reshape(frames), along_y, along_x);
-  return out;
+  return layers;
 }
 
 }  // namespace voxelmill::elastic

@@ -40,7 +40,7 @@ Array conditioned(Queue& queue, const Array& batch, const Array& range);
 /// A conditioned batch, which is in blocks of `base`, at each rung.
 std::vector<Array> on_rungs(Queue& queue, Array batch, Triple base, const Ladder& ladder);
 
-/// A Gaussian blur of float32 (..., z, y, x), cut at `radius`.
-Array blurred_batch(Queue& queue, const Array& batch, const Point3& sigma, int radius);
+/// A Gaussian blur of layers over the nodes, float32 (..., z, y, x), cut at eight nodes.
+Array blurred_nodes(Queue& queue, Array layers, const Point3& sigma);
 
 }  // namespace voxelmill::elastic

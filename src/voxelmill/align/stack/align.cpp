@@ -1,6 +1,7 @@
 #include "voxelmill/align/stack/align.hpp"
 
 #include "voxelmill/align/stack/motion.hpp"
+#include "voxelmill/core/host_memory.hpp"
 #include "voxelmill/core/job.hpp"
 #include "voxelmill/core/options.hpp"
 #include "voxelmill/device/queue.hpp"
@@ -48,6 +49,42 @@ class MeasuredInBatches : public Stage {
   std::shared_ptr<Tracker> tracker_;
 };
 
+/// The working memory of measuring one volume and warping it whole.
+int64_t volume_bytes(const Alignment& outline) {
+  return 64 * std::max(outline.planes * element_count(outline.frame_shape),
+                       outline.canvas_planes * element_count(outline.canvas_shape));
+}
+
+/// Whether stored volumes are small enough to be measured as they pass, so that a worker measures only its own.
+bool passes_volumes(const Stage& input, const StackMotion& motion, const Execution& execution) {
+  const int64_t budget = execution.memory_bytes > 0 ? execution.memory_bytes : host_memory_bytes() / 4;
+  return input.reads_storage() && motion.outline().planes > 0 && !motion.bends_frames() &&
+         2 * volume_bytes(motion.outline()) <= budget;
+}
+
+StagePtr warp_passing_volumes(const StagePtr& input, const std::shared_ptr<StackMotion>& motion,
+                              const Sampling& sampling) {
+  struct Turns {
+    std::mutex mutex;
+    Execution execution;
+  };
+  const auto turns = std::make_shared<Turns>();
+  const Alignment& outline = motion->outline();
+  const auto voxels = static_cast<double>(outline.planes * element_count(outline.frame_shape));
+  FrameMatrices matrices{.cost_of_one = {volume_bytes(outline), kRegisterSecondsPerPixel * voxels}, .dimensions = 3};
+  matrices.set_up = [motion, turns](Queue&, const Execution& inner) {
+    turns->execution = inner;
+    motion->measure(0, 0, inner);
+  };
+  matrices.transform_of = [motion, turns](Queue&, const Shape& index, const Array&) {
+    const std::lock_guard lock(turns->mutex);
+    const int64_t frame = index[motion->tracker().series().axis()];
+    return motion->measure(frame, frame + 1, turns->execution)[0].transform();
+  };
+  return warp_each(input, std::move(matrices), keeping_light(sampling),
+                   {outline.canvas_planes, outline.canvas_shape[0], outline.canvas_shape[1]});
+}
+
 }  // namespace
 
 void AlignOptions::describe(OptionList& list) {
@@ -73,6 +110,8 @@ AlignedStack align(const StagePtr& input, const AlignOptions& options, const Exe
   const auto motion = std::make_shared<StackMotion>(input, options);
   const std::shared_ptr<Tracker> tracker(motion, &motion->tracker());
   const auto measure = [motion, &execution] { return motion->measure_all(execution); };
+  if (tracker->is_independent() && options.canvas == Canvas::kKeep && passes_volumes(*input, *motion, execution))
+    return {warp_passing_volumes(input, motion, options.sampling), measure};
   if (!motion->is_planar() || !tracker->is_independent() || options.canvas != Canvas::kKeep) {
     const Alignment alignment = measure();
     return {apply_alignment(input, alignment, options.sampling), [alignment] { return alignment; }};
@@ -86,9 +125,9 @@ AlignedStack align(const StagePtr& input, const AlignOptions& options, const Exe
     const bool at_hand = queue.on_cpu() ? !frames.reads_storage() : frames.origin().holder() == &queue.device();
     if (at_hand || !tracker->is_independent()) tracker->measure_all(inner);
   };
-  matrices.matrix_of = [tracker](Queue& queue, const Shape& index, const Array& frame) {
+  matrices.transform_of = [tracker](Queue& queue, const Shape& index, const Array& frame) {
     const Series& own = tracker->series();
-    return tracker->result(queue, own.axis() < 0 ? 0 : index[own.axis()], own.is_plain() ? frame : Array()).matrix;
+    return tracker->result(queue, own.axis() < 0 ? 0 : index[own.axis()], own.is_plain() ? frame : Array()).transform();
   };
   const bool is_long = tracker->series().length() >= Routine::kShortestMovie;
   const StagePtr frames = is_long ? std::make_shared<MeasuredInBatches>(input, tracker) : input;

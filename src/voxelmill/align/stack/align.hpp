@@ -80,7 +80,8 @@ struct AlignedStack {
 ///
 /// A frame that is not ok takes a transform interpolated between its nearest good neighbours, or with `strict` ends the
 /// call. With a fixed reference and the canvas kept, the stack is read once, as it is computed, after a sample of
-/// its frames. Otherwise, and for fields and depth, every frame is measured first. `execution` must outlive the result.
+/// its frames. So are stored volumes that fit in memory. Otherwise, and for the fields of frames, every frame is
+/// measured first. `execution` must outlive the result.
 AlignedStack align(const StagePtr& input, const AlignOptions& options, const Execution& execution);
 std::pair<Image, Alignment> align(const Image& stack, const AlignOptions& options = {},
                                   const Execution& execution = {});

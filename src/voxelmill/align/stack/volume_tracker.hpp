@@ -15,7 +15,7 @@ class VolumeTracker {
   /// The tracker must be prepared, and outlive this.
   VolumeTracker(StagePtr input, Tracker& tracker, const AlignOptions& options, const Execution& execution);
 
-  /// Mended from its neighbours if nothing was found. Volumes that are not independent must be asked for in order.
+  /// Mended from its neighbours if nothing was found.
   Registration result(int64_t index, const Execution& execution);
   /// The widest that was fitted.
   Model model() const { return model_; }

@@ -220,3 +220,10 @@ def test_the_field_for_itk(volumes, model, tmp_path):
     assert np.allclose(
         itk_displacements(tmp_path / "plane.mha", found.trusted().shape, (2, 3)), found.displacement(), atol=1e-5
     )
+
+
+@pytest.mark.parametrize("options", [{}, {"volume": True, "model": "elastic"}])
+def test_stored_volumes_are_aligned_as_held_ones_are(volumes, options):
+    stored, frames = vm.align(vm.open("in.ome.tif"), **options)
+    assert np.array_equal(stored.data, vm.align(volumes, **options)[0].data)
+    assert np.array_equal(frames.apply(volumes, memory="300K").data, stored.data)
