@@ -9,8 +9,8 @@ import pytest
 import voxelmill as vm
 from support.samples import noise
 from voxelmill._call import make_call
-from voxelmill.napari import _work
-from voxelmill.napari._layers import get_reader, opened
+from voxelmill.napari import _reader, _work
+from voxelmill.napari._reader import get_reader, opened
 from voxelmill.napari._source import source_of
 
 
@@ -60,6 +60,14 @@ def test_the_steps_make_a_recipe_that_gives_the_same(tmp_path):
     again = vm.Pipeline.load(tmp_path / "recipe.toml").open(tmp_path / "in.npy", device="cpu")
     np.testing.assert_array_equal(again, source.image.data)
     assert again.axes == "ZYX"
+
+
+def test_one_of_several_arrays_is_asked_for_and_goes_into_the_recipe(tmp_path, monkeypatch):
+    np.savez(tmp_path / "in.npz", first=np.zeros((4, 4)), second=np.ones((4, 4)))
+    monkeypatch.setattr(_reader, "ask_for_dataset", lambda question: "second" * ("second" in question))
+    source, _ = _work.run(opened(str(tmp_path / "in.npz")), ("flip", {}), str(tmp_path / "out.tif"), make_call("cpu"))
+    np.testing.assert_array_equal(source.image, np.ones((4, 4)))
+    assert 'dataset = "second"' in source.recipe()
 
 
 def test_a_preview_is_the_visible_plane_of_the_result():

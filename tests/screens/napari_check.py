@@ -152,6 +152,22 @@ def test_every_operation_has_its_fields(viewer, widget, screenshot):
     viewer.screenshot(screenshot("napari_stitched"), canvas_only=False, flash=False)
 
 
+def test_a_dialog_asks_for_one_of_several_arrays(viewer, screenshot):
+    np.savez("two.npz", first=np.zeros((6, 5)), second=np.ones((5, 6)))
+
+    def answer():
+        dialog = QApplication.activeModalWidget()
+        dialog.grab().save(screenshot("napari_dataset"))
+        dialog.setTextValue("second")
+        dialog.accept()
+
+    timer = QTimer(interval=100)
+    timer.timeout.connect(lambda: QApplication.activeModalWidget() and answer())
+    timer.start()
+    (layer,) = viewer.open("two.npz", plugin="voxelmill")
+    assert (layer.name, layer.data.shape) == ("two.npz second", (5, 6))
+
+
 def test_a_large_frame_opens_in_levels_and_previews_what_is_in_view(viewer, widget):
     frame = np.uint8(np.add.outer(np.arange(2500) // 20, np.arange(9000) // 80))
     vm.write("slide.zarr", frame)

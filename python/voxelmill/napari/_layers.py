@@ -1,7 +1,5 @@
 """Images as napari's layers: one for each channel, with its scale, name and colour."""
 
-import os
-from collections.abc import Callable
 from typing import Any
 
 import dask.array as da
@@ -64,13 +62,21 @@ def _levels_of(source: Source) -> list[Any]:
     while source.path and len(frame) == 2 and max(sides := [levels[-1].shape[axis] for axis in frame]) > LONGEST_SIDE:
         factor = 2 ** len(levels)
         try:
-            stored = open_file(source.path, str(len(levels))) if source.path.endswith(".zarr") else None
+            stored = (
+                open_file(source.path, str(len(levels)))
+                if source.path.endswith(".zarr") and not source.own_dataset
+                else None
+            )
         except Error:
             stored = None
         if stored is not None and stored.axes == source.image.axes and stored.shape[frame[1]] < sides[1]:
             levels.append(stored)
         elif min(sides) >= 2:
-            levels.append(Pipeline().then("bin", factor=factor).open(source.path, axes=source.image.axes, device="cpu"))
+            levels.append(
+                Pipeline()
+                .then("bin", factor=factor)
+                .open(source.path, source.own_dataset, axes=source.image.axes, device="cpu")
+            )
         else:
             break
     return [_in_planes(level) for level in levels]
@@ -119,19 +125,3 @@ def layers_of(source: Source, name: str) -> list[LayerData]:
             about["colormap"] = _colormap_of(image, channel, channels) if is_described else "gray"
         layers.append((data if len(data) > 1 else data[0], about, "image"))
     return layers
-
-
-def opened(path: str) -> Source:
-    return Source(open_file(path), path=os.path.abspath(path))
-
-
-def get_reader(path: str | list[str]) -> Callable[[str], list[LayerData]] | None:
-    """A file that cannot be read says why, unless it is a text or a folder, which may well be another plugin's."""
-    if not isinstance(path, str):
-        return None
-    if path.endswith((".txt", ".gz")) or os.path.isdir(path):
-        try:
-            open_file(path)
-        except Error:
-            return None
-    return lambda chosen: layers_of(opened(chosen), os.path.basename(os.path.abspath(chosen)))

@@ -22,12 +22,20 @@ class Source:
     Attributes:
         steps: The operations that made it from what was opened.
         given_axes: What the user said of the axes of what was opened, or "".
+        dataset: Which of its file's arrays was opened, or "".
+        path: The file that `image` reads, or "".
     """
 
     image: Image | LazyImage
     steps: tuple[Step, ...] = ()
     given_axes: str = ""
+    dataset: str = ""
     path: str = ""
+
+    @property
+    def own_dataset(self) -> str | None:
+        """Within `path`, which after a step is that step's output."""
+        return None if self.steps else self.dataset or None
 
     def __deepcopy__(self, _: Any) -> "Source":
         return self
@@ -37,14 +45,19 @@ class Source:
             return self
         if self.steps:
             raise ArgumentError("axes can be named only before the first step, since a recipe names them in its input")
-        image = open_file(self.path, axes=axes) if isinstance(self.image, LazyImage) else replace(self.image, axes=axes)
+        image = (
+            open_file(self.path, self.own_dataset, axes=axes)
+            if isinstance(self.image, LazyImage)
+            else replace(self.image, axes=axes)
+        )
         return replace(self, image=image, given_axes=axes)
 
     def recipe(self) -> str:
         """The steps as a recipe."""
         lines = ["version = 1"]
-        if self.given_axes:
-            lines += ["", "[input]", f"axes = {_toml(self.given_axes)}"]
+        reading = {"dataset": self.dataset, "axes": self.given_axes}
+        if any(reading.values()):
+            lines += ["", "[input]", *(f"{key} = {_toml(value)}" for key, value in reading.items() if value)]
         for name, options in self.steps:
             lines += ["", "[[step]]", *(f"{key} = {_toml(value)}" for key, value in {"op": name, **options}.items())]
         return "\n".join(lines) + "\n"

@@ -13,8 +13,9 @@ from .._catalog import native_options
 from .._errors import OutOfMemoryError
 from .._foreign import ForeignArray
 from .._image import Image, image_from
+from .._pipeline import open as open_file
 from .._report import Report
-from ._layers import opened, placement, shown_axes
+from ._layers import placement, shown_axes
 from ._source import Source, Step
 
 PREVIEW_SIDE = 2048
@@ -45,12 +46,12 @@ def run(source: Source, step: Step, output: str, call: _native.Call) -> tuple[So
     stage, steps = stage_of(source, step, call), (*source.steps, step)
     if output:
         report = stage.write(os.fsencode(output), call)
-        return replace(opened(output), steps=steps, given_axes=source.given_axes), report_from(report)
+        return replace(source, image=open_file(output), steps=steps, path=os.path.abspath(output)), report_from(report)
     size = math.prod(stage.shape) * np.dtype(stage.dtype).itemsize
     if size > os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 2:
         raise OutOfMemoryError(f"the result would take {size / 2**30:.1f} GiB of memory; give a file to write it to")
     result, report = stage.whole(call)
-    return Source(image_from(np.asarray(result.data), result), steps, source.given_axes), report_from(report)
+    return replace(source, image=image_from(np.asarray(result.data), result), steps=steps, path=""), report_from(report)
 
 
 def measure(source: Source, step: Step, call: _native.Call) -> Report:

@@ -4,7 +4,7 @@ contributions:
   commands:
     - id: voxelmill.read
       title: Open with Voxelmill
-      python_name: voxelmill.napari._layers:get_reader
+      python_name: voxelmill.napari._reader:get_reader
     - id: voxelmill.operations
       title: Run an operation
       python_name: voxelmill.napari._widget:OperationsWidget

@@ -56,6 +56,7 @@ def test_gaps_and_odd_images_spoil_nothing():
     one_point = np.zeros((60, 60))
     one_point[3, 4] = 1e-3
     np.testing.assert_array_equal(vm.preview(one_point), 255 * (one_point > 0))
+    assert vm.preview(noise((40, 2, 50))).shape == (40, 50)
     assert vm.preview(np.arange(5)).tolist() == [[0, 64, 128, 191, 255]]
     assert vm.preview(np.full((2, 2), np.nan)).tolist() == [[0, 0], [0, 0]]
     with pytest.raises(vm.ArgumentError, match="nothing to show"):

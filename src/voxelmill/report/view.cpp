@@ -71,6 +71,9 @@ ViewAxes::ViewAxes(const Layout& layout) : channels(layout.has_color() ? layout.
     if (depth < 0 || letter == 'Z' || (layout.axes[depth] != 'Z' && layout.shape[axis] > layout.shape[depth]))
       depth = axis;
   }
+  // Of a scan with a few rows, the sinogram says more than a view.
+  if (depth >= 0 && layout.shape[rows] <= 4 && std::min(layout.shape[depth], layout.shape[columns]) >= 32)
+    std::swap(rows, depth);
 }
 
 Levels Plane::levels() const {
