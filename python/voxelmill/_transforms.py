@@ -56,12 +56,14 @@ class Registration:
             raise ArgumentError("this Registration knows no shape; take it from Alignment([registration], frame_shape)")
         return Alignment([self], **self._layout)
 
-    def _places(self) -> tuple[list[NDArray[np.float64]], tuple[int, ...]]:
+    def _places(self) -> tuple[list[NDArray[Any]], tuple[int, ...]]:
         """The reference's coordinates of the canvas along z, y and x, and the canvas's shape."""
         own = self._alone()
         shape = (own.canvas_planes, *own.canvas_shape) if own.planes else own.canvas_shape
         starts = (own.origin_z, own.origin[1], own.origin[0])
-        return [start + np.arange(length) for start, length in zip(starts, (1, *shape)[-3:], strict=True)], shape
+        return [
+            np.arange(length, dtype=np.float64) + start for start, length in zip(starts, (1, *shape)[-3:], strict=True)
+        ], shape
 
     def displacement(self) -> NDArray[np.float32]:
         """The d in aligned(p) = frame(p + d(p)), for any model: (ndim, *shape), in the array's order of axes."""

@@ -124,9 +124,13 @@ std::vector<FieldFinding> ElasticReference::find_once(Queue& queue, const Array&
   const std::vector<float> all_totals = queue.download<float>(comparison.totals());
   for (int64_t i = 0; i < frames; ++i) {
     const float* totals = &all_totals[i * TOTAL_COUNT];
-    found[i] = {field_on(grid_, nodes[i]),           objection_to(totals),
-                totals[TOTAL_UNCERTAINTY_PX],        totals[TOTAL_RESIDUAL_PX],
-                std::abs(totals[TOTAL_CORRELATION]), is_unfinished(totals)};
+    found[i] = {field_on(grid_, nodes[i]),
+                objection_to(totals),
+                totals[TOTAL_UNCERTAINTY_PX],
+                totals[TOTAL_RESIDUAL_PX],
+                std::abs(totals[TOTAL_CORRELATION]),
+                std::abs(totals[TOTAL_SIGNIFICANCE]),
+                is_unfinished(totals)};
   }
   return found;
 }
@@ -175,8 +179,8 @@ int64_t ElasticReference::bytes_of_one() const {
 }
 
 void add_field(Registration& found, bool is_in_doubt, FieldFinding elastic, const RegisterOptions& options) {
-  const bool matches_closely =
-      elastic.reason.empty() && elastic.correlation > 0.8 && !is_in_doubt && !options.max_shift_px;
+  const bool matches_closely = elastic.reason.empty() && elastic.correlation > 0.8 && elastic.significance > 10 &&
+                               !is_in_doubt && !options.max_shift_px;
   if (!found.ok && !matches_closely) return;
   if (found.method == "none" || found.method == "neighbours") found.method = "pixels";
   found.method += "+elastic";

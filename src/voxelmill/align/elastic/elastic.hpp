@@ -28,6 +28,7 @@ struct FieldFinding {
   double uncertainty_px = NAN;
   double residual_px = NAN;
   double correlation = 0;      ///< Of the gradients, once they are aligned.
+  double significance = 0;     ///< Of that, in standard deviations of chance.
   bool is_unfinished = false;  ///< Whether more steps might change it.
 };
 

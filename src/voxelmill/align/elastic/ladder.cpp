@@ -52,6 +52,17 @@ Array blurred_batch(Queue& queue, const Array& batch, const Point3& sigma, int r
   return out;
 }
 
+Array without_spikes(Queue& queue, const Array& batch, const Array& range, bool rescales) {
+  Array out = queue.empty(DType::kF32, batch.shape());
+  const Array from = batch.reshape({-1, batch.shape(-1)}), to = out.reshape(from.shape());
+  const int64_t rows_at_once = round_up(1 << 18, batch.shape(-2));
+  for (int64_t first = 0; first < from.shape(0); first += rows_at_once) {
+    const int64_t end = std::min(first + rows_at_once, from.shape(0));
+    despike_into(queue, from.slice(0, first, end), range, rescales, to.slice(0, first, end));
+  }
+  return out;
+}
+
 }  // namespace
 
 Matrix4 Rung::to_frame() const {
@@ -98,21 +109,16 @@ Ladder ladder_for(Triple size, const Triple& base, int dimensions, const Point3&
 }
 
 Array conditioning_range(Queue& queue, const Array& batch) {
-  std::vector<float> range = queue.download<float>(robust_range(queue, batch));
-  // A spike must then be twice the frame's own range, which spares lone photons.
-  range[1] = range[0] + 8 * (range[1] - range[0]);
+  // Hot pixels may be too many for a robust range to pass over, so all that stands out is removed first.
+  const Array plain = without_spikes(queue, batch, queue.zeros(DType::kF32, {2}), false);
+  std::vector<float> range = queue.download<float>(robust_range(queue, plain));
+  // A spike must then be as high as the frame's own range, which spares lone photons.
+  range[1] = range[0] + 4 * (range[1] - range[0]);
   return queue.upload(range);
 }
 
 Array conditioned(Queue& queue, const Array& batch, const Array& range) {
-  const Array out = queue.empty(DType::kF32, batch.shape());
-  const Array from = batch.reshape({-1, batch.shape(-1)}), to = out.reshape(from.shape());
-  const int64_t rows_at_once = round_up(1 << 18, batch.shape(-2));
-  for (int64_t first = 0; first < from.shape(0); first += rows_at_once) {
-    const int64_t end = std::min(first + rows_at_once, from.shape(0));
-    despike_into(queue, from.slice(0, first, end), range, true, to.slice(0, first, end));
-  }
-  return out;
+  return without_spikes(queue, batch, range, true);
 }
 
 std::vector<Array> on_rungs(Queue& queue, Array batch, Triple base, const Ladder& ladder) {

@@ -32,7 +32,7 @@ using Ladder = std::vector<Rung>;
 /// blocks of `base`, and `sigma` the blur, in the shortest of those, that its noise calls for.
 Ladder ladder_for(Triple size, const Triple& base, int dimensions, const Point3& aspect, double sigma);
 
-/// The values that `conditioned` brings to about 0 and 1, as two floats on the device.
+/// The values that `conditioned` brings to 0 and 1, as two floats on the device.
 Array conditioning_range(Queue& queue, const Array& batch);
 /// As float32 on one scale, without hot pixels and lone NaN.
 Array conditioned(Queue& queue, const Array& batch, const Array& range);

@@ -49,6 +49,13 @@ def test_other_references(reference):
         assert field_error(frame, field) < min(0.2, 2 * frame.uncertainty_px)
 
 
+def test_hot_pixels_do_not_pin_the_field():
+    stack, rng = movie()[:4].copy(), np.random.default_rng(0)
+    stack[:, rng.integers(0, 90, 30), rng.integers(0, 110, 30)] = rng.integers(2000, 60000, 30)
+    _, frames = vm.align(stack, model="elastic")
+    assert field_error(frames[3], FIELDS[3]) < 0.15
+
+
 def test_a_sheared_first_frame_does_not_shear_the_movie():
     fields = [row_field(SHAPE, 1.5, 12)] + [matrix_field(SHAPE, shift=(i / 3, -i / 2)) for i in range(11)]
     stack = np.array([photons(deformed(SCENE, field), 300, i) for i, field in enumerate(fields)])
@@ -126,6 +133,30 @@ def test_a_depth_that_cannot_be_told_is_left(planes, finding):
     stack = np.array([[photons(np.roll(SCENE, i, 1), 200, 9 * i + z) for z in range(planes)] for i in range(3)])
     aligned, frames = vm.align(vm.Image(stack, "TZYX"))
     assert (aligned.report["depth"], [(frame.ok, frame.shift_z) for frame in frames]) == (finding, [(True, 0)] * 3)
+
+
+def drifting(scene, drift, margin, gain=1):
+    inner = tuple(slice(length, -length) for length in margin)
+    volumes = [gain * ndimage.shift(scene, shift, mode="nearest")[inner] for shift in drift]
+    return vm.Image(np.array([photons(volume, 100, i) + 1 for i, volume in enumerate(volumes)]), "TZYX")
+
+
+@pytest.mark.parametrize(
+    ("sigma", "last", "margin"),
+    [((5, 1.5, 1.5), (3.3, 3, -5), (8, 8, 8)), (1.5, (13, 1, 0), (14, 3, 3))],
+    ids=["long along Z", "nearly out of the field"],
+)
+def test_hard_depths(sigma, last, margin):
+    points = np.random.default_rng(1).random(np.add((18, 56, 60), 2 * np.array(margin))) < 0.003
+    scene, drift = ndimage.gaussian_filter(1.0 * points, sigma), np.linspace(0, 1, 5)[:, None] * last
+    _, frames = vm.align(drifting(scene / scene.max() * 3, drift, margin))
+    assert np.linalg.norm(shifts_of(frames) - drift, axis=1).max() < 0.1
+
+
+def test_light_that_fades_with_depth_tells_no_depth():
+    scene, drift = np.broadcast_to(SCENE, (14, *SHAPE)), [(0, i, -i) for i in range(3)]
+    aligned, frames = vm.align(drifting(scene, drift, (1, 8, 8), np.exp(-np.arange(12) / 8)[:, None, None]))
+    assert (aligned.report["depth"], [frame.shift_z for frame in frames]) == ("no detail along Z", [0, 0, 0])
 
 
 def test_a_blank_volume_takes_the_depth_of_its_neighbours():

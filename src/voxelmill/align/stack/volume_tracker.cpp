@@ -10,7 +10,7 @@
 namespace voxelmill {
 namespace {
 
-bool is_placed(const VolumeFinding& found) { return found.is_match && !found.is_ambiguous; }
+bool is_placed(const VolumeFinding& found) { return found.is_match && !found.is_ambiguous && !found.fit.is_depth_open; }
 
 /// One transform with the shift along z of another.
 Registration at_depth(Registration planar, double shift_z) {
@@ -53,8 +53,15 @@ VolumeTracker::VolumeTracker(StagePtr input, Tracker& tracker, const AlignOption
     correct_ =
         own ? CorrectPlane([own](Queue& queue, const Array& plane) { return own.apply(queue, plane); }) : nullptr;
     const VolumeFit plain = fit();
-    const bool are_alike = VolumeExtent{sizes_of(like_.shape)}.corner_distance(plain.matrix, corrected.matrix) < 0.25;
-    if (!are_alike || plain.correlation < corrected.correlation) correct_ = with_found;
+    const Point3 centre = VolumeExtent{sizes_of(like_.shape)}.centre();
+    const auto travel_px = [&](const VolumeFit& one) {
+      return std::hypot(one.matrix(centre)[0] - centre[0], one.matrix(centre)[1] - centre[1]);
+    };
+    // What is truly still would have held them back.
+    if (travel_px(plain) < travel_px(corrected) - 0.25 || plain.correlation < corrected.correlation) {
+      correct_ = with_found;
+      scale_doubt_ = tracker.survey().still.scale_doubt;
+    }
   }
   const elastic::Scene scene = load_reference()[0];
   link_to(links_[0], scene, {});
@@ -104,7 +111,8 @@ void VolumeTracker::measure(int64_t index, Link& link, const VolumeLoader& loade
   found.fit.matrix = found.fit.matrix * link.from_anchor.matrix;
   found.volume_matrix = found.fit.matrix;
   found.matrix = found.fit.matrix.in_plane();
-  found.uncertainty_px = std::hypot(found.uncertainty_px, link.uncertainty_px);
+  const double moved_px = VolumeExtent{sizes_of(like_.shape)}.corner_distance(found.fit.matrix, {});
+  found.uncertainty_px = std::hypot(found.uncertainty_px, link.uncertainty_px, scale_doubt_ * moved_px);
   found.fit.depth_uncertainty_px = std::hypot(found.fit.depth_uncertainty_px, link.uncertainty_px);
   double correlation = found.fit.correlation;
   if (link.bending && found.is_match) {
@@ -125,16 +133,19 @@ void VolumeTracker::measure(int64_t index, Link& link, const VolumeLoader& loade
   found_[index] = found;
 
   link.best_correlation = std::max(link.best_correlation, correlation);
+  const bool has_changed = correlation < 0.8 * link.best_correlation || found.fit.overlap < 0.35;
   const bool is_chained = course == Course::kPrevious || course == Course::kSections;
-  if (!found.ok || !(is_chained || (course == Course::kRenewed && correlation < 0.8 * link.best_correlation))) return;
-  link_to(link,
-          options_.registration.region.empty() ? scene : loader.load(volume_at(index), options_.registration.region),
-          found.transform());
-  link.in_plane = planar;
-  link.uncertainty_px = found.uncertainty_px;
+  if (!found.ok || !(is_chained || (course == Course::kRenewed && has_changed))) return;
+  renew(link, index, loader);
 }
 
-const VolumeFinding& VolumeTracker::measured(int64_t index, const Execution& execution) {
+void VolumeTracker::renew(Link& link, int64_t index, const VolumeLoader& loader) {
+  link_to(link, loader.load(volume_at(index), options_.registration.region), found_.at(index).transform());
+  link.in_plane = in_plane(index);
+  link.uncertainty_px = found_.at(index).uncertainty_px;
+}
+
+const VolumeFinding& VolumeTracker::first_try(int64_t index, const Execution& execution) {
   const VolumeLoader loader(tracker_.queue(), like_, element_count(like_.shape), correct_, execution);
   const bool is_before = !tracker_.is_independent() && index < anchor_;
   const int step = is_before ? -1 : 1;
@@ -146,9 +157,33 @@ const VolumeFinding& VolumeTracker::measured(int64_t index, const Execution& exe
   return found_.at(index);
 }
 
+const VolumeFinding& VolumeTracker::measured(int64_t index, const Execution& execution) {
+  const bool may_relay = options_.reference == "auto" && anchor_ >= 0 && index != anchor_ && tracker_.is_independent();
+  if (first_try(index, execution).ok || !may_relay || relayed_.contains(index) || lacks_depth(execution))
+    return found_.at(index);
+  // A volume that has drifted out of the anchor's reach goes to the nearest good one on the way.
+  const int step = index < anchor_ ? -1 : 1;
+  int64_t good = index - step;
+  while (good != anchor_ && !first_try(good, execution).ok) good -= step;
+  const VolumeLoader loader(tracker_.queue(), like_, element_count(like_.shape), correct_, execution);
+  for (int64_t next = good + step; next != index + step; next += step) {
+    if (!relayed_.insert(next).second || good == anchor_) continue;
+    const VolumeFinding before = found_.at(next);
+    Link link;
+    renew(link, good, loader);
+    measure(next, link, loader);
+    if (found_.at(next).ok) {
+      good = next;
+    } else {
+      found_[next] = before;
+    }
+  }
+  return found_.at(index);
+}
+
 Registration VolumeTracker::with_depth(Registration planar, const VolumeFinding& found) const {
   const VolumeFit& fit = found.fit;
-  if (fit.is_depth_open || found.method == "reference") return planar;
+  if (found.method == "reference") return planar;
   const double shift_z = fit.matrix.at(2, 3);
   if (!found.ok) {
     if (!planar.ok) return planar;
@@ -194,6 +229,14 @@ Matrix4 VolumeTracker::from_neighbours(int64_t index, const Execution& execution
          (share < 0.5 ? earlier : later);
 }
 
+bool VolumeTracker::lacks_depth(const Execution& execution) {
+  for (const int64_t index : {anchor_ + 1, anchor_ - 1, anchor_ + 2}) {
+    if (index >= 0 && index < tracker_.series().length() && first_try(index, execution).is_match)
+      return found_.at(index).fit.is_depth_open;
+  }
+  return true;
+}
+
 Registration VolumeTracker::result(int64_t index, const Execution& execution) {
   const VolumeFinding& found = measured(index, execution);
   if (is_full()) {
@@ -206,7 +249,8 @@ Registration VolumeTracker::result(int64_t index, const Execution& execution) {
             .field = found.field};
   }
   Registration planar = tracker_.result(tracker_.queue(), index);
-  if (found.is_match) return with_depth(planar, found);
+  if (found.is_match && !found.fit.is_depth_open) return with_depth(planar, found);
+  if (found.is_match && lacks_depth(execution)) return planar;
   if (planar.ok) planar.reason = "its depth was not found: " + found.reason;
   planar.ok = false;
   return at_depth(planar, from_neighbours(index, execution).at(2, 3));

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+
 #include "voxelmill/align/stack/tracker.hpp"
 #include "voxelmill/align/volume/volume_reference.hpp"
 #include "voxelmill/align/volume/volumes.hpp"
@@ -38,7 +40,11 @@ class VolumeTracker {
   Matrix4 in_plane(int64_t index) const;
   void link_to(Link& link, const elastic::Scene& scene, const Transform& from_anchor);
   void measure(int64_t index, Link& link, const VolumeLoader& loader);
+  void renew(Link& link, int64_t index, const VolumeLoader& loader);
+  const VolumeFinding& first_try(int64_t index, const Execution& execution);
   const VolumeFinding& measured(int64_t index, const Execution& execution);
+  /// Whether not even the anchor's neighbours show their depth. Otherwise a volume that does not is in doubt.
+  bool lacks_depth(const Execution& execution);
   Registration with_depth(Registration planar, const VolumeFinding& found) const;
   Matrix4 from_neighbours(int64_t index, const Execution& execution);
 
@@ -48,8 +54,10 @@ class VolumeTracker {
   int64_t anchor_;
   Layout like_;
   CorrectPlane correct_;
+  double scale_doubt_ = 0;     // As StillThings', if that correction is used.
   std::array<Link, 2> links_;  // For the volumes after the anchor, and if they are followed in order, those before.
   std::map<int64_t, VolumeFinding> found_;
+  std::set<int64_t> relayed_;  // Those that have had a second try.
   Model model_ = Model::kShift;
   bool tells_depth_ = false;
 };

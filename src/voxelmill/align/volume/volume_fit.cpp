@@ -3,6 +3,7 @@
 #include <Eigen/Cholesky>
 #include <Eigen/Geometry>
 #include <algorithm>
+#include <optional>
 
 #include "voxelmill/align/elastic/comparison.hpp"
 #include "voxelmill/core/job.hpp"
@@ -120,15 +121,32 @@ MotionSquare response_of(const VolumeEquations& equations, const Motion& is_free
   return factors.info() == Eigen::Success ? MotionSquare(factors.solve(free)) : MotionSquare::Constant(NAN);
 }
 
-void judge(VolumeFit& fit, const VolumeEquations& equations, const Motion& is_free, const VolumeExtent& extent,
-           const Rung& rung) {
-  const MotionSquare response = response_of(equations, is_free, 0);
-  fit.is_other_open = fit.is_other_open || response.hasNaN();
-  // Interpolation errs by about this much of a rung's voxel.
-  const double least = 0.006;
+/// One look at the volumes, and the step that it calls for.
+struct VolumeStep {
+  VolumeEquations equations;
+  Motion is_free = Motion::Zero();
+  Motion motion;
+};
+
+VolumeStep step_from(const VolumeEquations& equations, Model model) {
+  VolumeStep step{equations};
+  for (int parameter = 0; parameter < volume_parameters(model); ++parameter)
+    step.is_free[parameter] = is_open(equations, parameter) ? 0 : 1;
+  step.motion = response_of(equations, step.is_free, 0.03) * equations.pull;
+  if (step.motion.hasNaN()) step.motion = response_of(equations, step.is_free, 1) * equations.pull;
+  if (step.motion.hasNaN()) step.motion.setZero();
+  return step;
+}
+
+/// `depth_gain` is how much further than it seems the shift along z has to go.
+void judge(VolumeFit& fit, const VolumeStep& step, double depth_gain, const VolumeExtent& extent, const Rung& rung) {
+  MotionSquare response = response_of(step.equations, step.is_free, 0);
+  response.row(2) *= depth_gain;
+  fit.uncertainty_px = fit.depth_uncertainty_px = INFINITY;
+  if (response.hasNaN()) return;
   double variance = 0, depth_variance = 0;
-  for (const MotionSquare* spread : {&equations.noise, &equations.scatter}) {
-    const MotionSquare covariance = response * *spread * response;
+  for (const MotionSquare* spread : {&step.equations.noise, &step.equations.scatter}) {
+    const MotionSquare covariance = response * *spread * response.transpose();
     double sum = 0;
     for (const Point3& corner : extent.corners()) {
       const MotionBasis basis = basis_at(extent, corner);
@@ -137,10 +155,11 @@ void judge(VolumeFit& fit, const VolumeEquations& equations, const Motion& is_fr
     variance = std::max(variance, sum);
     depth_variance = std::max(depth_variance, covariance(2, 2) / std::pow(extent.aspect[2], 2));
   }
-  if (response.hasNaN()) return;
+  // Interpolation errs by about this much of a rung's voxel.
+  const double least = 0.008;
   fit.uncertainty_px =
-      std::hypot(std::sqrt(variance), least * std::hypot(rung.factor[0], rung.factor[1], rung.factor[2]));
-  fit.depth_uncertainty_px = std::hypot(std::sqrt(depth_variance), least * rung.factor[2]);
+      std::hypot(std::sqrt(variance), least * std::hypot(rung.factor[0], rung.factor[1], depth_gain * rung.factor[2]));
+  fit.depth_uncertainty_px = std::hypot(std::sqrt(depth_variance), least * depth_gain * rung.factor[2]);
 }
 
 }  // namespace
@@ -171,27 +190,36 @@ VolumeFit fit_volume(Queue& queue, const VolumeExtent& extent, const Rung& rung,
   Comparison comparison(queue, grid, 1);
   VolumeFit fit{start};
   bool is_exact = false;
+  const auto look = [&](const Matrix4& matrix) {
+    comparison.measure(rung, reference, moving, rung_matrices(queue, rung, {&matrix, 1}), {}, is_exact);
+    return step_from(equations_of(queue, comparison, grid, extent, rung), model);
+  };
+  // Detail that is long along z, or that only fades with depth, changes with a shift much as it does with the gain. So
+  // how much of a known shift a step takes back is tried.
+  std::optional<double> depth_response;
+  const auto try_depth = [&](const VolumeStep& step) {
+    const double planes = 0.5 * rung.factor[2];
+    const VolumeStep off = look(fit.matrix * Matrix4::translation({0, 0, planes}));
+    return std::min((step.motion[2] - off.motion[2]) / (planes * extent.aspect[2]), 1.0);
+  };
+  const auto length_of = [&](const Motion& motion) {
+    return on_rung.corner_distance(to_frame.inverse() * matrix_of(extent, motion) * to_frame, {});
+  };
   for (int steps = 1;; ++steps) {
     check_cancelled();
-    comparison.measure(rung, reference, moving, rung_matrices(queue, rung, {&fit.matrix, 1}), {}, is_exact);
-    const VolumeEquations equations = equations_of(queue, comparison, grid, extent, rung);
-    Motion is_free = Motion::Zero();
-    fit.is_other_open = false;
-    for (int parameter = 0; parameter < volume_parameters(model); ++parameter) {
-      is_free[parameter] = is_open(equations, parameter) ? 0 : 1;
-      if (is_free[parameter] == 0 && parameter != 2) fit.is_other_open = true;
-    }
-    fit.is_depth_open = is_free[2] == 0;
-    Motion step = response_of(equations, is_free, 0.03) * equations.pull;
-    if (step.hasNaN()) step = response_of(equations, is_free, 1) * equations.pull;
-    if (step.hasNaN()) step.setZero();
+    VolumeStep step = look(fit.matrix);
+    const bool tries_depth = !depth_response && step.is_free[2] != 0 && length_of(step.motion) < 0.2;
+    if (tries_depth) depth_response = try_depth(step);
+    fit.is_depth_open = step.is_free[2] == 0 || depth_response.value_or(1) < 0.08;
+    fit.is_other_open = step.is_free.sum() - step.is_free[2] < volume_parameters(model) - 1;
+    const double depth_gain = fit.is_depth_open ? 0 : 1 / depth_response.value_or(1);
+    step.motion[2] *= depth_gain;
     // A gradient holds for about a voxel.
-    const double length = on_rung.corner_distance(to_frame.inverse() * matrix_of(extent, step) * to_frame, {});
-    fit.matrix = fit.matrix * matrix_of(extent, step / std::max(length / 1.5, 1.0));
-    fit.uncertainty_px = fit.depth_uncertainty_px = INFINITY;
-    judge(fit, equations, is_free, extent, rung);
+    const double length = length_of(step.motion);
+    fit.matrix = fit.matrix * matrix_of(extent, step.motion / std::max(length / 1.5, 1.0));
+    judge(fit, step, depth_gain, extent, rung);
     const double enough = std::clamp(0.3 * fit.uncertainty_px / rung.factor[0], 0.01, 0.03);
-    const bool is_final = length <= enough && (is_exact || !is_last);
+    const bool is_final = length <= enough && !tries_depth && (is_exact || !is_last);
     is_exact = is_last && length < 0.1;
     if (!is_final && steps < 20) continue;
 
@@ -201,6 +229,7 @@ VolumeFit fit_volume(Queue& queue, const VolumeExtent& extent, const Rung& rung,
     fit.correlation = totals[TOTAL_CORRELATION];
     fit.significance = totals[TOTAL_SIGNIFICANCE];
     fit.matched = totals[TOTAL_MATCHED];
+    fit.overlap = totals[TOTAL_PIXELS] / static_cast<double>(reference.count());
     return fit;
   }
 }

@@ -28,6 +28,7 @@ struct VolumeFit {
   double correlation = 0;
   double significance = 0;
   double matched = 0;  ///< The share of the reference's detail that the volume agrees with.
+  double overlap = 0;  ///< The share of its voxels that were compared.
   /// Whether the detail leaves the shift along z open, or anything else. What is open stays as it started.
   bool is_depth_open = false;
   bool is_other_open = false;
