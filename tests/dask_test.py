@@ -62,6 +62,20 @@ def test_chunked_equals_whole(name, options):
     np.testing.assert_array_equal(lazy.compute(), getattr(vm, name)(VOLUME, device="cpu", **options), strict=True)
 
 
+@pytest.mark.parametrize(("name", "options"), [("sirt", {"upper": 3000, "mask": True}), ("cgls", {}), ("tv", {})])
+def test_workers_share_the_iterations_of_a_cone(name, options):
+    options = options | {
+        "geometry": vm.ConeBeam(ANGLES, 41, 53, 200, 100),
+        "size": 20,
+        "iterations": 3,
+        "device": "cpu",
+    }
+    lazy = getattr(vmd, name)(da.from_array(VOLUME, (6, 16, 30)), chunks=(10, -1, -1), **options)
+    whole = getattr(vm, name)(VOLUME, **options)
+    assert (lazy.npartitions, lazy.dtype) == (3, np.float32)
+    np.testing.assert_allclose(lazy.compute(), whole, rtol=0, atol=1e-4 * np.abs(whole).max())
+
+
 @pytest.fixture(scope="module")
 def client():
     options = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": None, "host": "127.0.0.1"}

@@ -13,6 +13,7 @@ from .._catalog import catalog
 from .._errors import ArgumentError
 from .._image import Image, image_from
 from ._blocks import apply
+from ._solvers import is_one_problem, solve
 
 RUNNING = ("color", "device", "memory", "threads")
 
@@ -30,6 +31,9 @@ def lazy_version(entry: dict[str, Any]) -> Callable[..., Any]:
             if options.pop(unusable, None) is not None:
                 raise ArgumentError(f"{unusable} cannot be used with a Dask array")
         running = {key: options.pop(key) for key in RUNNING if key in options}
+        if entry["role"] == "iterative" and is_one_problem(options):
+            defaults = {key: parameter.default for key, parameter in signature.parameters.items()}
+            return solve(name, image, options, defaults, chunks, running)
         slabs = entry["input"] == "sinogram"
         if name == "project" and chunks is None and len(image.shape) == 3:
             chunks = (-1, "auto", -1)

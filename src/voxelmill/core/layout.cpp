@@ -61,12 +61,26 @@ std::optional<AxisMap> map_of(const Shape& indices) {
 void forget_calibration(Layout& layout, char letter) {
   layout.voxel_size_um.erase(letter);
   layout.origin_um.erase(letter);
+  if (layout.scan && letter == 'X') layout.scan->center.reset();
+  if (layout.scan && letter == 'Y') layout.scan->center_row.reset();
   if (letter != 'T') return;
   layout.time_step_s.reset();
   layout.time_origin_s = 0;
 }
 
+/// For an axis X or Y.
+void move_scan_places(Scan& scan, char letter, AxisMap map) {
+  if (std::optional<double>& place = letter == 'X' ? scan.center : scan.center_row)
+    place = (*place - map.first) / map.step;
+  if (map.step > 0) return;
+  if (scan.lean_deg) scan.lean_deg = -*scan.lean_deg;
+  if (scan.laminography_deg && letter == 'Y') scan.laminography_deg = -*scan.laminography_deg;
+  if (!scan.translations_are_signed) return;
+  for (double& place : letter == 'X' ? scan.across_um : scan.up_um) place = -place;
+}
+
 void move_calibration(Layout& layout, char letter, int64_t count, AxisMap map) {
+  if (layout.scan && (letter == 'X' || letter == 'Y')) move_scan_places(*layout.scan, letter, map);
   const double lowest = map.first + std::min(map.step, 0.0) * static_cast<double>(count - 1);
   if (letter == 'T' && layout.time_step_s) {
     layout.time_origin_s += lowest * *layout.time_step_s;

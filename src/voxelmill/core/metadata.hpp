@@ -46,6 +46,12 @@ struct Scan {
   std::string flipped;
   /// Whether the voxel size is that of a pixel seen at the sample, and not of one on the detector.
   bool pixel_is_at_sample = false;
+  /// Whether the angles count against those of a Geometry.
+  bool turns_back = false;
+  /// Whether a rise of `across_um` is known to move the sample to later bins, and one of `up_um` to earlier rows.
+  bool translations_are_signed = false;
+  /// As a scanner states them, and as recon's options of these names mean them. They follow crops, bins and flips.
+  std::optional<double> center, center_row, lean_deg, laminography_deg;
 
   bool has_references() const;
   /// Forgets the flats and darks, keeping `reason` for whoever asks for them.

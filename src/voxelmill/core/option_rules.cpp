@@ -118,7 +118,7 @@ std::string expectation(const Option& option) {
     case OptionKind::kOutputPath:
       return "the path of a file";
     case OptionKind::kGeometry:
-      return "a ParallelBeam, FanBeam or ConeBeam, or the path of a geometry file";
+      return "a ParallelBeam, FanBeam, ConeBeam or VectorBeam, or the path of a geometry file";
     case OptionKind::kCallback:
       return "a function of the iteration and the residual";
     case OptionKind::kNumbers: {

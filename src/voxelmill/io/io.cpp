@@ -12,6 +12,7 @@
 #include "voxelmill/io/header_fields.hpp"
 #include "voxelmill/io/in_place.hpp"
 #include "voxelmill/io/name_axes.hpp"
+#include "voxelmill/io/scan/scanners.hpp"
 #include "voxelmill/io/text/tile_list.hpp"
 #include "voxelmill/io/tile_files.hpp"
 #include "voxelmill/io/zarr/zarr.hpp"
@@ -87,6 +88,7 @@ Stored open_file(const std::string& path, const ReadOptions& options) {
   if (is_gzip(*file)) file = gunzipped(file, options.salvage);
   const Format* format = format_by_content(*file);
   if (format == nullptr && is_tile_list(file->head(4096))) return watched(open_tile_list(path, options), on_disk);
+  if (format == nullptr && names_scanner_settings(path)) return watched(open_scanner_settings(path, options), on_disk);
   if (format == nullptr) refuse_content(*file);
   Stored stored = watched(format->open(file, options), on_disk);
   if (!stored.unread && !options.dataset.empty() && format->name != "PNG")

@@ -48,6 +48,12 @@ void for_each_scan_field(AnyScan& scan, const Visit& visit) {
   visit("up_um", scan.up_um);
   visit("flipped", scan.flipped);
   visit("pixel_is_at_sample", scan.pixel_is_at_sample);
+  visit("turns_back", scan.turns_back);
+  visit("translations_are_signed", scan.translations_are_signed);
+  visit("center", scan.center);
+  visit("center_row", scan.center_row);
+  visit("lean_deg", scan.lean_deg);
+  visit("laminography_deg", scan.laminography_deg);
 }
 
 // JSON has no NaN or infinity, so those are texts.

@@ -103,8 +103,10 @@ std::vector<std::string> files_read_for(const Option& option, const Value& value
   if (!option.names_input_file(value)) return {};
   std::vector<std::string> paths{to_text(value)};
   if (option.kind == OptionKind::kGeometry) {
-    const std::string angles = ScanGeometry{.geometry = {paths[0]}}.completed().angles;
-    if (!angles.empty()) paths.push_back(angles);
+    const ScanGeometry file = ScanGeometry{.geometry = {paths[0]}}.completed();
+    for (const std::string& named : {file.angles, file.vectors, file.shifts}) {
+      if (!named.empty()) paths.push_back(named);
+    }
   }
   return paths;
 }

@@ -20,6 +20,8 @@ class ScratchFile {
   /// Null if the folder cannot be written.
   static std::unique_ptr<ScratchFile> make();
 
+  /// For mapping the file into memory.
+  int descriptor() const { return descriptor_; }
   /// Stores a contiguous host array. False if the disk is full.
   bool write(int64_t offset, const Array& array) const;
   /// Fills `into`, which may be strided, with `part` of the array of `shape` that was stored at `offset`.

@@ -2,18 +2,16 @@
 
 #include <fcntl.h>
 #include <sys/mman.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <cerrno>
-#include <cstdlib>
 #include <system_error>
 
 #include "voxelmill/core/fail.hpp"
 #include "voxelmill/core/host_memory.hpp"
-#include "voxelmill/core/text.hpp"
 #include "voxelmill/device/queue.hpp"
 #include "voxelmill/stream/evaluate.hpp"
+#include "voxelmill/stream/scratch_file.hpp"
 
 namespace voxelmill::tomo {
 namespace {
@@ -25,24 +23,17 @@ struct Unmapper {
 
 Array zeros_in_file(const Shape& shape) {
   const int64_t bytes = 4 * element_count(shape);
-  // /tmp is often memory itself.
-  const std::string chosen = environment("TMPDIR"), folder = chosen.empty() ? "/var/tmp" : chosen;
-  std::string path = folder + "/voxelmill-XXXXXX";
-  const int file = mkostemp(path.data(), O_CLOEXEC);
-  int error = errno;
+  const std::unique_ptr<ScratchFile> file = ScratchFile::make();
+  // Taking the space now turns a full disk into an error, and not into a signal later.
+  int error = file ? posix_fallocate(file->descriptor(), 0, bytes) : errno;
   void* address = MAP_FAILED;
-  if (file >= 0) {
-    unlink(path.c_str());
-    // Taking the space now turns a full disk into an error, and not into a signal later.
-    error = posix_fallocate(file, 0, bytes);
-    if (error == 0) address = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0), error = errno;
-    close(file);
-  }
+  if (error == 0)
+    address = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, file->descriptor(), 0), error = errno;
   if (address == MAP_FAILED) {
     fail(ErrorCode::kMemory,
          "the work is larger than the memory allowed, and {:.4g} GB of it cannot go to {}: {}; set TMPDIR to a "
          "folder with room, or allow more memory",
-         static_cast<double>(bytes) / 1e9, folder, std::generic_category().message(error));
+         static_cast<double>(bytes) / 1e9, ScratchFile::folder(), std::generic_category().message(error));
   }
   return {{.handle = address, .owner = {address, Unmapper{static_cast<size_t>(bytes)}}}, DType::kF32, shape};
 }

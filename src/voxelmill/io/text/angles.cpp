@@ -67,7 +67,10 @@ std::vector<double> angles_in_npy(const std::string& path) {
 
 std::vector<double> read_angles(const std::string& path) {
   if (InputFile(path).head(6) == "\x93NUMPY") return angles_in_npy(path);
-  const NumberTable table = read_table(path);
+  return angles_in(read_table(path), path);
+}
+
+std::vector<double> angles_in(const NumberTable& table, const std::string& path) {
   if (table.rows.size() == 1 && table.rows[0].size() > 1) return table.rows[0];
   const size_t column = angle_column(table, path);
   const std::vector<std::string> title = words_of(table.titles.empty() ? "" : table.titles[column]);

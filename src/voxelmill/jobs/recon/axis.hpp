@@ -3,12 +3,9 @@
 
 #include "voxelmill/jobs/recon/recon.hpp"
 #include "voxelmill/tomo/geometry/straighten.hpp"
+#include "voxelmill/tomo/geometry/trajectory.hpp"
 
 namespace voxelmill {
-
-/// Between the places of a binned detector and those of the detector itself.
-inline double binned_place(double place, int factor) { return (place + 0.5) / factor - 0.5; }
-inline double unbinned_place(double place, int factor) { return (place + 0.5) * factor - 0.5; }
 
 /// What is left to do to the cleaned views once the axis is known.
 struct AxisCorrection {
@@ -20,8 +17,9 @@ struct AxisCorrection {
   StagePtr apply(StagePtr cleaned, double center) const;
 };
 
-/// Completes the geometry of `sinograms`.
-AxisCorrection settle_axis(const ScanCorrection::Sinograms& sinograms, Geometry& geometry, const ScanGeometry& given,
-                           const ReconOptions& options, const Execution& execution, Report& report);
+/// Completes the circle and the trajectory of `sinograms`, which were kept of so many `recorded` views.
+AxisCorrection settle_axis(const ScanCorrection::Sinograms& sinograms, int64_t recorded, Geometry& geometry,
+                           tomo::Trajectory& trajectory, const ScanGeometry& given, const ReconOptions& options,
+                           const Execution& execution, Report& report);
 
 }  // namespace voxelmill

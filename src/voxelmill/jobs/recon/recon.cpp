@@ -6,6 +6,7 @@
 #include "voxelmill/core/fail.hpp"
 #include "voxelmill/core/job.hpp"
 #include "voxelmill/jobs/recon/axis.hpp"
+#include "voxelmill/jobs/recon/beam_hardening.hpp"
 #include "voxelmill/jobs/recon/slices.hpp"
 #include "voxelmill/jobs/recon/support.hpp"
 #include "voxelmill/stream/evaluate.hpp"
@@ -40,19 +41,6 @@ bool has_tall_chunks(const Stage& source) {
   return rows != std::string::npos && 8 * source.chunk()[rows] > layout.shape[rows];
 }
 
-/// Of the views that are kept, and binned.
-Geometry reduced(Geometry geometry, const Shape& kept, int factor) {
-  for (size_t at = 0; at < kept.size(); ++at) geometry.angles_deg[at] = geometry.angles_deg[kept[at]];
-  geometry.angles_deg.resize(kept.size());
-  if (factor == 1) return geometry;
-  if (geometry.center) geometry.center = binned_place(geometry.axis_bin(), factor);
-  if (geometry.beam == Beam::kCone) geometry.center_row = binned_place(geometry.axis_row(), factor);
-  geometry.bins /= factor;
-  geometry.rows /= factor;
-  geometry.bin_size *= factor;
-  return geometry;
-}
-
 void warn_of_short_arc(const Geometry& geometry, const std::string& method) {
   const double arc = coverage_of(geometry.angles_deg, has_opposite_views(geometry) ? 180 : 360).arc;
   if (has_opposite_views(geometry) && arc > 167.5) return;
@@ -65,7 +53,7 @@ void report_beam_shape(const Geometry& geometry, const ScanGeometry& given, Repo
   if (geometry.beam == Beam::kParallel) return;
   report.set("source_axis", geometry.source_axis);
   report.set("axis_detector", geometry.axis_detector);
-  if (given.source_axis || given.geometry.given) return;
+  if (given.source_axis || given.geometry.given || !given.vectors.empty()) return;
   report.notes.push_back(fmt::format("the file's source is near, so the beam is a {} that magnifies {:.4g} times",
                                      shape, geometry.bins_per_length() * geometry.bin_size));
 }
@@ -82,7 +70,10 @@ void ReconOptions::describe(OptionList& list) {
            "The grid that an iterative method solves on; all that the rays cross if not given")
       .length({1, 2, 3})
       .at_least(1);
+  list.add("align_views", align_views, "Find how far each view has moved, and for a tilt series the angle of its axis");
   correction.describe(list);
+  list.add("beam_hardening", beam_hardening,
+           "The coefficients of p, p² and so on that undo it; auto fits a cubic to a sample of one material");
   values.describe(list);
 }
 
@@ -101,13 +92,22 @@ Outcome recon(StagePtr scan, const ReconOptions& options, const Execution& execu
   require(correction.bin <= std::min(recorded.bins, recorded.beam == Beam::kCone ? recorded.rows : INT32_MAX),
           "bin is {}, but the views have shape {}", correction.bin, to_text(views->layout().shape));
 
+  tomo::Trajectory trajectory = given.trajectory_of(views->layout(), recorded);
+  require(!trajectory.vectors || options.sweep.empty(), "sweep is set, but the vectors say where the centre is");
+
   Report report;
   report_beam_shape(recorded, given, report);
+  if (trajectory.vectors) report.set("beam", "vector");
   const ScanCorrection::Sinograms sinograms =
       correction.apply(given.scaled(views, recorded), recorded, execution, report);
-  Geometry geometry = reduced(recorded, sinograms.kept, correction.bin);
+  const auto reduced = [&](const Geometry& whole) {
+    return tomo::binned(tomo::with_views(whole, sinograms.kept), correction.bin);
+  };
+  Geometry geometry = reduced(recorded);
+  if (trajectory.vectors) trajectory.vectors = reduced(*trajectory.vectors);
   if (!options.method.is_iterative() && !sinograms.is_tilt_series) warn_of_short_arc(geometry, options.method.name);
-  const AxisCorrection axis = settle_axis(sinograms, geometry, given, options, execution, report);
+  const AxisCorrection axis =
+      settle_axis(sinograms, recorded.views(), geometry, trajectory, given, options, execution, report);
 
   const GridOptions grid = given.grid_of(geometry);
   report.set("pixel_size", grid.pixel_size);
@@ -116,9 +116,14 @@ Outcome recon(StagePtr scan, const ReconOptions& options, const Execution& execu
         fmt::format("pixels are {:.3g} bins wide, to fit the field of view; for finer ones, give --pixel-size", bins));
   }
   const bool is_sweep = !options.sweep.empty();
+  const auto rows = static_cast<int>(tomo::rows_of(sinograms.plain->layout().shape));
+  const Geometry whole = trajectory.applied_to(geometry, rows);
+  const tomo::Hardening hardening = hardening_for(
+      options.beam_hardening, axis.apply(sinograms.cleaned, geometry.axis_bin()), whole, sinograms, execution, report);
   const auto volume_of = [&](const StagePtr& cleaned, double center) {
     geometry.center = center;
-    return solved_on(axis.apply(cleaned, center), geometry, grid, sinograms, options, execution);
+    return solved_on(unhardened(axis.apply(cleaned, center), hardening), trajectory.applied_to(geometry, rows), grid,
+                     sinograms, options, execution);
   };
   const Outcome solved = is_sweep ? sweep(sinograms.cleaned, volume_of, options, execution)
                                   : volume_of(sinograms.cleaned, geometry.axis_bin());
@@ -127,7 +132,7 @@ Outcome recon(StagePtr scan, const ReconOptions& options, const Execution& execu
               : recorded.bin_size == 1 ? "1/bin"
                                        : "1/(unit of bin_size)",
       .pixel_size = grid.pixel_size,
-      .is_one_piece = options.method.is_iterative() && geometry.beam == Beam::kCone,
+      .is_one_piece = options.method.is_iterative() && whole.crosses_slices(),
       .densest_slice = [&] {
         const int64_t slices = solved.stage->layout().shape[0];
         return is_sweep ? 0 : densest_slice(sinograms.plain, options.slices, slices, execution);
@@ -135,10 +140,10 @@ Outcome recon(StagePtr scan, const ReconOptions& options, const Execution& execu
   const Outcome valued =
       options.values.apply(is_sweep ? solved.stage : chosen_slices(solved.stage, options.slices), source, execution);
   const auto conclude = [report, solved, valued, decoded] {
-    Report whole = report;
-    if (solved.report) whole.merge(solved.report());
-    whole.merge(valued.report());
-    return whole;
+    Report all = report;
+    if (solved.report) all.merge(solved.report());
+    all.merge(valued.report());
+    return all;
   };
   // Integer types count the values that they clip.
   return {valued.stage, conclude, solved.splits() && !is_integer(valued.stage->layout().dtype), solved.frame_labels};

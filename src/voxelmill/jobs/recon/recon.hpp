@@ -14,6 +14,8 @@ struct ReconOptions {
   ScanGeometry geometry;
   ScanCorrection correction;
   Shape solve_size;
+  bool align_views = false;
+  std::string beam_hardening = "none";
   VolumeValues values;
 
   void describe(OptionList& list);

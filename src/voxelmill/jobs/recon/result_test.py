@@ -53,9 +53,7 @@ def test_a_rod_taller_than_the_cone():
     )
     assert volume.shape == (24, 32, 32)
     means = volume[:, 10:22, 10:22].mean((1, 2))
-    assert means[1:-1] == pytest.approx(0.02, rel=0.07)
-    # Half of the views do not see the end slices.
-    assert means[[0, -1]] == pytest.approx(0.02, rel=0.2)
+    assert means == pytest.approx(0.02, rel=0.05)
 
 
 @pytest.mark.parametrize("cone", [{}, {"source_axis": 900, "axis_detector": 0, "direction": "given", "lean_deg": 0}])

@@ -14,7 +14,9 @@
 #include "voxelmill/io/text/text_file.hpp"
 #include "voxelmill/stream/axes.hpp"
 #include "voxelmill/tomo/geometry/angles.hpp"
+#include "voxelmill/tomo/geometry/scan_grid.hpp"
 #include "voxelmill/tomo/geometry/scan_parts.hpp"
+#include "voxelmill/tomo/geometry/view_vectors.hpp"
 
 namespace voxelmill {
 namespace {
@@ -68,6 +70,7 @@ std::vector<double> angles_of(const ScanGeometry& options, const Layout& layout)
          "the angles run only from {:.4g} to {:.4g}, which looks like radians; say which with --angle-unit rad or deg",
          *low, *high);
   }
+  if (from_scan && scan.turns_back) std::ranges::transform(angles, angles.begin(), std::negate());
   return angles;
 }
 
@@ -112,9 +115,10 @@ ScanGeometry with_file_distances(ScanGeometry options, const Layout& layout) {
   return options;
 }
 
+int side_of(int64_t length) { return static_cast<int>(std::min<int64_t>(length, INT32_MAX)); }
+
 Geometry geometry_from(const ScanGeometry& options, const Layout& layout) {
-  const auto side = [](int64_t length) { return static_cast<int>(std::min<int64_t>(length, INT32_MAX)); };
-  const int rows = side(tomo::rows_of(layout.shape));
+  const int rows = side_of(tomo::rows_of(layout.shape));
   const std::string usual = !options.source_axis ? "parallel" : rows == 1 ? "fan" : "cone";
   const std::string& shape = options.beam != "auto" ? options.beam : usual;
   require(shape == "parallel" || (options.source_axis && options.axis_detector),
@@ -123,18 +127,35 @@ Geometry geometry_from(const ScanGeometry& options, const Layout& layout) {
                           : shape == "fan"    ? Beam::kFan
                                               : Beam::kCone,
                   .angles_deg = angles_of(options, layout),
-                  .bins = side(layout.shape.back()),
+                  .bins = side_of(layout.shape.back()),
                   .rows = shape == "cone" ? rows : 0,
                   .bin_size = options.bin_size.value_or(1),
                   .center = options.center,
                   .center_row = options.center_row,
                   .source_axis = options.source_axis.value_or(0),
                   .axis_detector = options.axis_detector.value_or(0),
-                  .tilt_deg = options.tilt_deg.value_or(0)};
+                  .tilt_deg = shape == "fan" || rows == 1 ? options.tilt_deg.value_or(0) : 0};
   if (!options.unit.empty() && !options.bin_size)
     result.bin_size = *bin_um(options, layout, magnification_of(result)) / micrometres_in(options.unit);
   result.check();
   return result;
+}
+
+/// The vector beam that is given as an object or as a file, if any.
+std::optional<Geometry> given_vectors(const ScanGeometry& options, const Layout& layout) {
+  if (options.geometry.given && options.geometry.given->beam == Beam::kVector) return *options.geometry.given;
+  if (options.vectors.empty()) return std::nullopt;
+  require(
+      options.beam == "cone" || options.beam == "parallel",
+      "vectors is set, so beam must say whether each line starts with the source of a cone, or with a parallel ray");
+  std::vector<tomo::ViewVectors> views;
+  for (const std::vector<double>& row : read_table(options.vectors).rows) {
+    require(row.size() == 12, "{} has {} columns; it needs x, y and z of the source or the ray, the detector, u and v",
+            options.vectors, row.size());
+    const auto at = [&](size_t first) { return tomo::Vector3{row[first], row[first + 1], row[first + 2]}; };
+    views.push_back({options.beam == "cone", at(0), at(3), at(6), at(9)});
+  }
+  return tomo::vector_beam(views, side_of(tomo::rows_of(layout.shape)), side_of(layout.shape.back()));
 }
 
 }  // namespace
@@ -146,6 +167,9 @@ void ScanGeometry::describe(OptionList& list) {
   list.add("arc", arc, "The degrees that even steps cover, starting at 0");
   list.add("include_end", include_end, "The last view is at the arc's end, not a step before it");
   list.add("angle_unit", angle_unit, "Overrides the file's; degrees if it names none").one_of({"auto", "deg", "rad"});
+  list.add("vectors", vectors,
+           "In place of angles and distances: a table with the source or ray, detector, u and v of each view")
+      .input_path();
   list.add("beam", beam, "Parallel without a near source; else a fan for one row, and a cone for more")
       .one_of({"auto", "parallel", "fan", "cone"});
   list.add("center", center, "The bin onto which the axis projects, in the middle row; found if not given");
@@ -154,11 +178,25 @@ void ScanGeometry::describe(OptionList& list) {
       .above(0);
   list.add("source_axis", source_axis, "From the source to the axis").above(0);
   list.add("axis_detector", axis_detector, "From the axis to the detector");
-  list.add("tilt_deg", tilt_deg, "The turn of a fan's detector within its plane");
-  list.add("lean_deg", lean_deg, "The axis's lean, towards later bins in later rows; found if not given")
+  list.add("tilt_deg", tilt_deg, "The detector's turn about the axis's direction: later bins move away from the source")
       .at_least(-45)
       .at_most(45);
-  list.add("direction", direction, "Whether the sample turned as the angles say; found for a fan or cone if auto")
+  list.add("slant_deg", slant_deg, "The detector's turn about its rows: later rows move away from the source")
+      .at_least(-85)
+      .at_most(85);
+  list.add("lean_deg", lean_deg, "The axis's lean, towards later bins in later rows; found if not given")
+      .at_least(-180)
+      .at_most(180);
+  list.add("pitch", pitch, "Of a helix: how far the beam moves towards later slices in each turn");
+  list.add("laminography_deg", laminography_deg,
+           "The angle at which the middle ray climbs towards later slices; 0 is tomography")
+      .at_least(-85)
+      .at_most(85);
+  list.add("shifts", shifts, "A table with the bins and the rows by which each view has moved").input_path();
+  list.add("shifts_px", shifts_px, "The same as a list");
+  list.add("direction", direction,
+           "Whether the sample turned as the angles say; found for a fan or cone if auto, as are the signs of pitch "
+           "and laminography_deg")
       .one_of({"auto", "given", "reversed"});
   list.add("translations", translations,
            "The signs of the file's translations, across and up: 1, -1, or 0 to pass them over; found if not given")
@@ -186,8 +224,9 @@ ScanGeometry ScanGeometry::completed() const {
       fail(error.code(), "{}, line {}: {}", geometry.path, entry.line, error.what());
     }
   }
-  if (!from_file.angles.empty())
-    from_file.angles = std::filesystem::path(geometry.path).parent_path() / from_file.angles;
+  for (std::string* file : {&from_file.angles, &from_file.vectors, &from_file.shifts}) {
+    if (!file->empty()) *file = std::filesystem::path(geometry.path).parent_path() / *file;
+  }
   if (angle_sources(*this) > 0) {
     from_file.angles.clear(), from_file.angles_deg.clear(), from_file.arc.reset(), from_file.include_end.reset();
     from_file.angle_unit = defaults.angle_unit;
@@ -199,10 +238,18 @@ ScanGeometry ScanGeometry::completed() const {
   return merged;
 }
 
-bool ScanGeometry::has_angles() const { return geometry.given || angle_sources(*this) > 0; }
+bool ScanGeometry::has_angles() const { return geometry.given || !vectors.empty() || angle_sources(*this) > 0; }
 
 Geometry ScanGeometry::geometry_of(const Layout& layout) const {
   require(unit.empty() || micrometres_in(unit) > 0, "unit is '{}'; it must be one of length, such as mm or um", unit);
+  if (const std::optional<Geometry> given = given_vectors(*this, layout)) {
+    require(angle_sources(*this) == 0 && direction != "reversed" && !(geometry.given && !vectors.empty()) &&
+                !(center || center_row || bin_size || source_axis || axis_detector || tilt_deg || slant_deg ||
+                  lean_deg || pitch || laminography_deg),
+            "the vectors hold the angles, the centre, the distances and the tilts; give none of them beside them");
+    tomo::check_sinogram(layout, *given);
+    return tomo::circle_near(*given);
+  }
   require(unit.empty() || bin_um(*this, layout, {}),
           "unit is set, but neither bin_size nor the file gives the detector's pixel");
   if (!geometry.given) return geometry_from(with_file_distances(*this, layout), layout);
@@ -212,12 +259,29 @@ Geometry ScanGeometry::geometry_of(const Layout& layout) const {
   return *geometry.given;
 }
 
+tomo::Trajectory ScanGeometry::trajectory_of(const Layout& layout, const Geometry& circle) const {
+  if (std::optional<Geometry> given = given_vectors(*this, layout)) return {.vectors = std::move(given)};
+  tomo::Trajectory trajectory{.pitch = pitch.value_or(0),
+                              .laminography_deg = laminography_deg.value_or(0),
+                              .tilt_deg = circle.tilt_deg == 0 ? tilt_deg.value_or(0) : 0,
+                              .slant_deg = slant_deg.value_or(0)};
+  // Separate slices may be any distance apart.
+  if ((circle.beam != Beam::kCone && trajectory.is_circle()) || geometry.given || (bin_size && !unit.empty()))
+    return trajectory;
+  const std::optional<double> across = stored_pixel_um(layout, layout.ndim() - 1), down = stored_pixel_um(layout, 1);
+  if (across && down && std::abs(*down / *across - 1) * static_cast<double>(layout.shape[1]) > 0.1)
+    trajectory.row_aspect = *down / *across;
+  return trajectory;
+}
+
 StagePtr ScanGeometry::scaled(const StagePtr& views, const Geometry& scan) const {
   const Layout& layout = views->layout();
   Metadata metadata = layout;
   metadata.axes = layout.ndim() == 3 ? "IYX" : "IX";
   metadata.voxel_size_um.clear();
-  if (const std::optional<double> width = bin_um(*this, layout, magnification_of(scan))) {
+  if (!unit.empty() && given_vectors(*this, layout)) {
+    for (const char axis : {'X', 'Y'}) metadata.voxel_size_um[axis] = scan.bin_size * micrometres_in(unit);
+  } else if (const std::optional<double> width = bin_um(*this, layout, magnification_of(scan))) {
     const std::optional<double> across = stored_pixel_um(layout, layout.ndim() - 1), down = stored_pixel_um(layout, 1);
     const bool keeps_aspect = across && down && !(bin_size && !unit.empty());
     metadata.voxel_size_um = {{'X', *width}, {'Y', keeps_aspect ? *width * (*down / *across) : *width}};

@@ -3,6 +3,7 @@
 #include "voxelmill/core/options.hpp"
 #include "voxelmill/stream/stage.hpp"
 #include "voxelmill/tomo/geometry/geometry.hpp"
+#include "voxelmill/tomo/geometry/trajectory.hpp"
 
 namespace voxelmill {
 
@@ -24,6 +25,9 @@ struct ScanGeometry {
   std::optional<double> lean_deg;
   std::string direction = "auto";
   std::vector<double> translations;
+  std::optional<double> pitch, laminography_deg, slant_deg;
+  std::string vectors, shifts;
+  std::vector<double> shifts_px;
 
   void describe(OptionList& list);
   /// With whatever is not set taken from the file.
@@ -31,8 +35,11 @@ struct ScanGeometry {
   /// Whether the scan's own angles are overridden.
   bool has_angles() const;
 
-  /// A file whose source is so near that parallel rays would be a bin off makes it a fan or a cone.
+  /// The circle: what trajectory_of adds is not in it. A file whose source is so near that parallel rays would be a bin
+  /// off makes it a fan or a cone.
   Geometry geometry_of(const Layout& layout) const;
+  /// Without the lean, which recon takes out of the views.
+  tomo::Trajectory trajectory_of(const Layout& layout, const Geometry& circle) const;
   /// The views as IYX or IX, with the size of the geometry's bins: on the detector, or for a parallel beam at the
   /// sample.
   StagePtr scaled(const StagePtr& views, const Geometry& scan) const;

@@ -5,12 +5,12 @@
 
 #include "voxelmill/core/fail.hpp"
 #include "voxelmill/io/header_fields.hpp"
-#include "voxelmill/jobs/recon/axis.hpp"
 #include "voxelmill/resample/concatenate.hpp"
 #include "voxelmill/resample/select.hpp"
 #include "voxelmill/stream/axes.hpp"
 #include "voxelmill/stream/evaluate.hpp"
 #include "voxelmill/tomo/geometry/scan_parts.hpp"
+#include "voxelmill/tomo/geometry/trajectory.hpp"
 
 namespace voxelmill {
 namespace {
@@ -88,7 +88,7 @@ Outcome sweep(const StagePtr& cleaned, const std::function<Outcome(const StagePt
   const double first = range[0], step = range.size() > 2 ? range[2] : 0.5, steps = (range[1] - first) / step;
   require(step > 0 && steps >= 0 && steps <= 2000, "sweep is {}; it must rise in at most 2000 steps", to_text(range));
   const auto volume_at = [&](const StagePtr& views, double center) {
-    return volume_of(views, binned_place(center, options.correction.bin)).stage;
+    return volume_of(views, tomo::binned_place(center, options.correction.bin)).stage;
   };
   const StagePtr any = volume_at(cleaned, first);
   const bool is_stack = any->layout().ndim() == 3;
@@ -103,8 +103,13 @@ Outcome sweep(const StagePtr& cleaned, const std::function<Outcome(const StagePt
 
   std::vector<StagePtr> frames;
   std::vector<double> centers;
-  for (int i = 0; i <= static_cast<int>(steps + 1e-6); ++i)
-    frames.push_back(select_along(volume_at(held, centers.emplace_back(first + i * step)), 0, {slices}));
+  Execution inner = execution;
+  inner.out = {}, inner.on_progress = nullptr;
+  for (int i = 0; i <= static_cast<int>(steps + 1e-6); ++i) {
+    const StagePtr frame = select_along(volume_at(held, centers.emplace_back(first + i * step)), 0, {slices});
+    // A stage that needs all rows may keep what it made of them, which the next must not add to.
+    frames.push_back(needed.size == cleaned->layout().shape ? stage_of(evaluate(frame, inner)) : frame);
+  }
   Report report{
       .notes = {fmt::format("frame i, from 0, is slice {} with the centre {} + {} i", slices[0], first, step)}};
   report.set("centers", centers);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "voxelmill/core/fail.hpp"
 #include "voxelmill/filter/window/gaussian.hpp"
@@ -82,7 +83,7 @@ Signs fitting_signs(const StagePtr& sinogram, const tomo::Misplacement& shifts, 
 }  // namespace
 
 tomo::Misplacement translations_of(const StagePtr& sinogram, const Geometry& geometry, const std::vector<double>& signs,
-                                   const Execution& execution, Report& report) {
+                                   tomo::Trajectory& trajectory, const Execution& execution, Report& report) {
   const Layout& layout = sinogram->layout();
   if (!layout.scan || (!signs.empty() && signs[0] == 0 && signs[1] == 0)) return {};
   const Scan& scan = *layout.scan;
@@ -103,16 +104,26 @@ tomo::Misplacement translations_of(const StagePtr& sinogram, const Geometry& geo
   if (shifts.bins.empty() && shifts.rows.empty()) return {};
   require(signs.empty() || std::ranges::all_of(signs, [](double sign) { return sign == std::round(sign); }),
           "each of translations must be 1, -1 or 0");
-  const Signs chosen = signs.empty() ? fitting_signs(sinogram, shifts, {0, 1}, execution) : Signs{signs[0], signs[1]};
-  require(!signs.empty() || range_of(shifts.bins) <= 2 || !largest_steps(shifts.bins).empty(),
+  const Signs chosen = !signs.empty()                 ? Signs{signs[0], signs[1]}
+                       : scan.translations_are_signed ? Signs{1, 1}
+                                                      : fitting_signs(sinogram, shifts, {0, 1}, execution);
+  require(!signs.empty() || scan.translations_are_signed || range_of(shifts.bins) <= 2 ||
+              !largest_steps(shifts.bins).empty(),
           "the sample drifts across by {:.3g} bins, too smoothly to tell which way its stage counts; say so with "
           "--translations 1,1 or -1,1, or take the views as they are with 0,0",
           range_of(shifts.bins));
   shifts.bins = times_sign(shifts.bins, chosen[0]);
   shifts.rows = times_sign(shifts.rows, chosen[1]);
-  require(range_of(shifts.rows) <= static_cast<double>(rows) / 2,
-          "the sample rises by {:.0f} of the detector's {} rows; a helical scan cannot be reconstructed",
-          range_of(shifts.rows), rows);
+  if (range_of(shifts.rows) > static_cast<double>(rows) / 2) {
+    require(range_of(tomo::unwrapped(geometry.angles_deg)) > 365,
+            "the sample rises by {:.0f} of the detector's {} rows, but a helical scan needs more than one turn",
+            range_of(shifts.rows), rows);
+    require(trajectory.pitch == 0,
+            "pitch is set, but the file's translations already make a helix; leave it out, or give --translations 0,0");
+    const double height_of_row = geometry.bin_size / magnification * pixel_um('Y') / pixel_um('X');
+    trajectory.heights = times_sign(std::exchange(shifts.rows, {}), -height_of_row);
+    report.notes.push_back("the file's translations make the scan a helix");
+  }
   report.set("translations", std::vector{chosen[0], chosen[1]});
   report.notes.push_back(fmt::format("the file's translations move the views back by up to {:.3g} bins and {:.3g} rows",
                                      range_of(shifts.bins), range_of(shifts.rows)));

@@ -3,6 +3,7 @@
 #include "voxelmill/core/report.hpp"
 #include "voxelmill/tomo/geometry/geometry.hpp"
 #include "voxelmill/tomo/geometry/straighten.hpp"
+#include "voxelmill/tomo/geometry/trajectory.hpp"
 
 namespace voxelmill {
 
@@ -10,8 +11,9 @@ namespace voxelmill {
 ///
 /// Facilities differ in which way their stages count. Unless `signs` gives it, across and then up, the way is the one
 /// under which neighbouring views fit best, which may also be none. Where the steps are too small to tell, up is
-/// towards row 0, and a drift across of over two bins is refused.
+/// towards row 0, and a drift across of over two bins is refused. A rise of over half the detector goes into
+/// `trajectory`.
 tomo::Misplacement translations_of(const StagePtr& sinogram, const Geometry& geometry, const std::vector<double>& signs,
-                                   const Execution& execution, Report& report);
+                                   tomo::Trajectory& trajectory, const Execution& execution, Report& report);
 
 }  // namespace voxelmill

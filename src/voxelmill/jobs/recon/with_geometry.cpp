@@ -4,11 +4,26 @@
 
 #include "voxelmill/core/fail.hpp"
 #include "voxelmill/io/text/angles.hpp"
+#include "voxelmill/io/text/text_file.hpp"
 #include "voxelmill/jobs/recon/scan_geometry.hpp"
 #include "voxelmill/tomo/geometry/scan_parts.hpp"
 #include "voxelmill/tomo/ranks.hpp"
 
 namespace voxelmill {
+
+namespace {
+
+Geometry whole_geometry(const ScanGeometry& file, const Layout& sinogram) {
+  require(file.translations.empty() && file.shifts.empty() && file.shifts_px.empty(),
+          "{} has translations or shifts, which only recon follows", file.geometry.path);
+  Geometry circle = file.geometry_of(sinogram);
+  if (file.direction == "reversed") std::ranges::transform(circle.angles_deg, circle.angles_deg.begin(), std::negate());
+  tomo::Trajectory trajectory = file.trajectory_of(sinogram, circle);
+  trajectory.lean_deg = file.lean_deg.value_or(0);
+  return trajectory.applied_to(circle, static_cast<int>(tomo::rows_of(sinogram.shape)));
+}
+
+}  // namespace
 
 Geometry geometry_for(const Layout& sinogram, const GeometrySource& source, GridOptions& grid) {
   require(!sinogram.scan || !sinogram.scan->has_references(),
@@ -19,13 +34,8 @@ Geometry geometry_for(const Layout& sinogram, const GeometrySource& source, Grid
   if (grid.pixel_size != GridOptions().pixel_size) file.pixel_size = grid.pixel_size;
   if (grid.mask) file.mask = true;
   file = file.completed();
-  require(file.lean_deg.value_or(0) == 0 && file.translations.empty(),
-          "{} has lean_deg or translations, which only recon follows", source.path);
-  Geometry geometry = file.geometry_of(sinogram);
-  if (file.direction == "reversed")
-    std::ranges::transform(geometry.angles_deg, geometry.angles_deg.begin(), std::negate());
-  grid = file.grid_of(geometry);
-  return geometry;
+  grid = file.grid_of(file.geometry_of(sinogram));
+  return whole_geometry(file, sinogram);
 }
 
 Report report_of(const ResidualLog& log) {
@@ -46,7 +56,9 @@ Report report_of(const ResidualLog& log) {
 StagePtr project_with(StagePtr image, const WithGeometry<ProjectOptions>& options) {
   if (options.geometry.given) return project(image, *options.geometry.given, options.own);
   const ScanGeometry file = ScanGeometry{.geometry = options.geometry}.completed();
-  const auto views = std::ssize(file.angles.empty() ? file.angles_deg : read_angles(file.angles));
+  const auto views = !file.vectors.empty()
+                         ? std::ssize(read_table(file.vectors).rows)
+                         : std::ssize(file.angles.empty() ? file.angles_deg : read_angles(file.angles));
   require(views > 0, "{} must list the angles for project, since an arc does not say how many there are",
           options.geometry.path);
   const Shape& shape = image->layout().shape;
@@ -54,7 +66,7 @@ StagePtr project_with(StagePtr image, const WithGeometry<ProjectOptions>& option
           to_text(shape));
   const Layout sinogram(DType::kF32, {views, shape.size() == 3 ? shape[0] : 1, shape.back()}, "IYX");
   const bool is_given = options.own.pixel_size != ProjectOptions().pixel_size;
-  return project(image, file.geometry_of(sinogram),
+  return project(image, whole_geometry(file, sinogram),
                  {is_given ? options.own.pixel_size : file.pixel_size.value_or(options.own.pixel_size)});
 }
 

@@ -10,6 +10,7 @@
 #include "voxelmill/device/queue.hpp"
 #include "voxelmill/device/registry.hpp"
 #include "voxelmill/stream/axes.hpp"
+#include "voxelmill/stream/cast.hpp"
 #include "voxelmill/stream/evaluate.hpp"
 #include "voxelmill/tomo/correct/spoiled_references.hpp"
 #include "voxelmill/tomo/geometry/scan_parts.hpp"
@@ -18,14 +19,20 @@
 namespace voxelmill::tomo {
 namespace {
 
-/// A frame or a stack of them as a stack.
+/// A number, a frame or a stack of them as a stack.
 StagePtr stack_of(const LazyImage& image, const Shape& frame, const char* name) {
   const StagePtr given = stage_of_lazy(image);
   const Shape& shape = given->layout().shape;
+  if (shape.empty()) {
+    const Array even = Array::empty(DType::kF32, frame);
+    std::fill_n(even.data<float>(), even.count(),
+                *evaluate(cast(given, DType::kF32), {.device = "cpu"}).data.data<float>());
+    return stack_of(even, frame, name);
+  }
   const bool fits =
       shape == frame || (shape.size() == frame.size() + 1 && Shape(shape.begin() + 1, shape.end()) == frame);
-  require(fits && element_count(shape) > 0, "{} has shape {}; it must be one frame of {}, or a stack of them", name,
-          to_text(shape), to_text(frame));
+  require(fits && element_count(shape) > 0, "{} has shape {}; it must be a number, one frame of {}, or a stack of them",
+          name, to_text(shape), to_text(frame));
   if (shape != frame) return relabel(given, {default_axes(given->layout().ndim())});
   Shape one = frame;
   one.insert(one.begin(), 1);

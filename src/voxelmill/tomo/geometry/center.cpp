@@ -7,6 +7,7 @@
 
 #include "voxelmill/core/fail.hpp"
 #include "voxelmill/core/job.hpp"
+#include "voxelmill/device/registry.hpp"
 #include "voxelmill/fft/fft.hpp"
 #include "voxelmill/filter/window/gaussian.hpp"
 #include "voxelmill/stream/evaluate.hpp"
@@ -16,7 +17,6 @@
 #include "voxelmill/tomo/geometry/scan_grid.hpp"
 #include "voxelmill/tomo/geometry/scan_parts.hpp"
 #include "voxelmill/tomo/geometry/seam.hpp"
-#include "voxelmill/device/registry.hpp"
 
 namespace voxelmill {
 namespace {
@@ -147,6 +147,8 @@ tomo::AxisFit tomo::fit_axis(const StagePtr& sinogram, const Geometry& geometry,
                              const Execution& execution) {
   const Job job(execution);
   tomo::check_scan(sinogram->layout(), "find_center");
+  require(geometry.beam != Beam::kVector,
+          "a vector beam says itself where its axis is; find_center takes the other beams");
   tomo::check_sinogram(sinogram->layout(), geometry);
   require(geometry.bins >= 8, "the sinogram has {} bins; find_center needs at least 8", geometry.bins);
   require(has_opposite_views(geometry), "the views cover {:.4g}°{}; the centre can be found only from opposite rays",

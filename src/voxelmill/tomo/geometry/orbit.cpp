@@ -7,6 +7,7 @@
 #include "voxelmill/core/fail.hpp"
 #include "voxelmill/tomo/geometry/angles.hpp"
 #include "voxelmill/tomo/geometry/view_frames.hpp"
+#include "voxelmill/tomo/least_squares.hpp"
 
 namespace voxelmill::tomo {
 namespace {
@@ -19,19 +20,7 @@ struct Moments {
   Vector3 times(Vector3 a) const { return {dot(rows[0], a), dot(rows[1], a), dot(rows[2], a)}; }
   /// The inverse, times the determinant.
   Moments adjugate() const { return {{cross(rows[1], rows[2]), cross(rows[2], rows[0]), cross(rows[0], rows[1])}}; }
-  double determinant() const { return dot(rows[0], cross(rows[1], rows[2])); }
 };
-
-/// The first two of the three unknowns in the least-squares solution of terms[i] · unknowns = values[i], or zeros if
-/// the terms, which are about 1 in size, do not settle them.
-Vector3 fitted_pair(const std::vector<Vector3>& terms, const std::vector<double>& values) {
-  Moments moments;
-  Vector3 right;
-  for (size_t i = 0; i < terms.size(); ++i) moments.add(terms[i]), right = right + values[i] * terms[i];
-  if (moments.determinant() < 1e-9 * std::pow(terms.size(), 3)) return {};
-  const Vector3 solution = moments.adjugate().times(right) / moments.determinant();
-  return {solution.x, solution.y, 0};
-}
 
 /// The direction along which `points` vary least.
 Vector3 steadiest_direction(const std::vector<Vector3>& points) {
@@ -61,17 +50,17 @@ double mean_of(const std::vector<double>& values) {
 
 /// Where the axis lies, across itself: the middle of the sources' circle, or what parallel views are centred on.
 Vector3 pivot_of(const Orbit& orbit, const std::vector<ViewVectors>& views) {
-  std::vector<Vector3> terms;
-  std::vector<double> values;
+  LeastSquares fit(3);
   const double scale = norm(views[0].beam);
   for (const ViewVectors& view : views) {
     const Vector3 beam = orbit.own(view.beam) / scale, along_rows = unit({beam.y, -beam.x, 0});
-    terms.push_back(view.diverges ? Vector3{beam.x, beam.y, 1} : along_rows + Vector3{0, 0, 1});
-    values.push_back(view.diverges ? scale * (beam.x * beam.x + beam.y * beam.y) / 2
-                                   : dot(orbit.own(view.detector), along_rows));
+    const Vector3 terms = view.diverges ? beam : along_rows;
+    fit.add({1, terms.x, terms.y}, view.diverges ? scale * (beam.x * beam.x + beam.y * beam.y) / 2
+                                                 : dot(orbit.own(view.detector), along_rows));
   }
-  const Vector3 pair = fitted_pair(terms, values);
-  return std::isfinite(norm(pair)) ? pair.x * orbit.x + pair.y * orbit.y : Vector3();
+  const std::vector<double> solution = fit.solution();
+  const Vector3 pivot = solution[1] * orbit.x + solution[2] * orbit.y;
+  return views.size() >= 3 && std::isfinite(norm(pivot)) ? pivot : Vector3();
 }
 
 /// A plane that holds the orbit's tangent, and leans back from the axis by `slant`.
@@ -146,6 +135,8 @@ bool Orbit::is_helix() const {
   return fits && !is_laminography() && extent_of(heights) > seen_height / 4 && extent_of(angles_deg) > 365;
 }
 
+double Orbit::pitch() const { return extent_of(heights) / (extent_of(angles_deg) / 360); }
+
 bool Orbit::is_laminography() const { return std::abs(elevation) > radians(radius > 0 ? 8 : 1); }
 
 LevelViews::LevelViews(const Geometry& vector_beam, const Orbit& orbit) {
@@ -203,14 +194,16 @@ LevelViews::LevelViews(const Geometry& vector_beam, const Orbit& orbit) {
 }
 
 void check_pitch(const Geometry& vector_beam, double depth, double radius) {
-  constexpr int kDirections = 18, kPlaces = 64;
+  constexpr int kPlaces = 64;
   const Orbit orbit(vector_beam);
-  const double turns = extent_of(orbit.angles_deg) / 360;
-  if (!orbit.is_helix() || static_cast<double>(orbit.heights.size()) < 2 * kDirections * turns) return;
+  if (!orbit.is_helix()) return;
+  double widest_step = 0;
+  for (size_t i = 1; i < orbit.angles_deg.size(); ++i)
+    widest_step = std::max(widest_step, std::abs(orbit.angles_deg[i] - orbit.angles_deg[i - 1]));
   std::vector<ViewFrame> frames;
   for (const ViewVectors& view : vectors_of(vector_beam, vector_beam.rows))
     frames.emplace_back(view, vector_beam.rows, vector_beam.bins);
-  const double pitch = extent_of(orbit.heights) / turns;
+  const double pitch = orbit.pitch();
   const Interval scanned = interval_of(orbit.heights);
   // What the middle row faces, if it is not the source's own height.
   const double raised = orbit.radius * std::tan(orbit.elevation);
@@ -219,15 +212,16 @@ void check_pitch(const Geometry& vector_beam, double depth, double radius) {
   for (int place = 0; place < kPlaces && low <= high; ++place) {
     const double height = low + (high - low) * (place + 0.5) / kPlaces;
     const Vector3 point = orbit.pivot + height * orbit.axis + radius * turned(orbit.x, orbit.axis, 2.4 * place);
-    std::array<bool, kDirections> is_seen{};
+    std::vector<double> directions;
     for (const ViewFrame& frame : frames) {
-      const double row = frame.row_of(point), bin = frame.bin_of(point);
-      const bool sees = std::abs(row - (vector_beam.rows - 1) / 2.0) <= vector_beam.rows / 2.0 + 0.5;
-      const Vector3 ray = frame.direction_at(frame.point_of(bin, row));
-      const double direction = std::atan2(dot(ray, orbit.y), dot(ray, orbit.x)) / radians(180) + 1;
-      if (sees) is_seen[static_cast<int>(direction * kDirections) % kDirections] = true;
+      if (std::abs(frame.row_of(point) - (vector_beam.rows - 1) / 2.0) > vector_beam.rows / 2.0 + 0.5) continue;
+      const Vector3 ray = frame.direction_at(point);
+      directions.push_back(std::remainder(std::atan2(dot(ray, orbit.y), dot(ray, orbit.x)) / radians(1), 180));
     }
-    require(std::ranges::count(is_seen, false) == 0,
+    std::ranges::sort(directions);
+    double gap = directions.empty() ? HUGE_VAL : directions.front() + 180 - directions.back();
+    for (size_t i = 1; i < directions.size(); ++i) gap = std::max(gap, directions[i] - directions[i - 1]);
+    require(gap <= std::max(2.5 * widest_step, 10.0),
             "the pitch is {:.4g} a turn, but the detector sees only {:.4g} of the axis, which leaves the slices near a "
             "height of {:.4g} unseen from some directions{}",
             pitch, orbit.seen_height, height,

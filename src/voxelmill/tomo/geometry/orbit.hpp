@@ -12,8 +12,10 @@ struct Orbit {
 
   /// x, y and z of a point, where z is the axis.
   Vector3 own(Vector3 point) const { return {dot(point - pivot, x), dot(point - pivot, y), dot(point - pivot, axis)}; }
-  /// Whether the source rises by a good part of what the detector sees, over more than half a turn.
+  /// Whether the source rises by a good part of what the detector sees, over more than a turn.
   bool is_helix() const;
+  /// The mean rise of a helix in each turn, without its sign.
+  double pitch() const;
   /// Whether opposite rays are different lines, since the beam crosses the axis at a slant.
   bool is_laminography() const;
 

@@ -8,6 +8,7 @@
 #include "voxelmill/core/options.hpp"
 #include "voxelmill/device/queue.hpp"
 #include "voxelmill/tomo/geometry/angles.hpp"
+#include "voxelmill/tomo/geometry/orbit.hpp"
 
 namespace voxelmill::tomo {
 namespace {
@@ -43,7 +44,11 @@ int64_t seen_slices(const ScanGrid& scan_grid) {
       const Interval heights = scan_grid.frames->heights_under({}, {row, row}, std::span(&view, 1));
       if (std::isfinite(heights.low)) middles.include(heights.low);
     }
-    half = std::max({half, -middles.low, middles.high});
+    const double farthest = std::max({-middles.low, middles.high, 0.0});
+    const Orbit orbit(scan_grid.geometry);
+    // A voxel needs half a turn and the fan's angle, and sees less of the detector when it is near the source.
+    half = orbit.is_helix() ? farthest + 0.75 * half - 0.6 * orbit.pitch() / scan_grid.pixel_size
+                            : std::max(half, farthest);
   }
   return std::llround(std::clamp(2 * half, 1.0, 1e9));
 }
@@ -205,14 +210,14 @@ Lattice ScanGrid::lattice(const Slab& slab) const {
   // Past 4, steeper flanks change little but the harm that rounding does.
   const double steepness = std::clamp(bins_per_pixel(), 1.0, 4.0);
   return {.width = static_cast<int>(width),
-          .height = static_cast<int>(height),
+          .height = static_cast<int>(slab.lines > 0 ? slab.lines : height),
           .bins = geometry.bins,
           .views = geometry.views(),
           .spread = spread(),
           .steepness = static_cast<float>(steepness),
           .reach = static_cast<float>(spread() * (1 + 1 / steepness) / 2),
           .x_middle = static_cast<float>(middle_of(width)),
-          .y_middle = static_cast<float>(middle_of(height)),
+          .y_middle = static_cast<float>(middle_of(height) - static_cast<double>(slab.first_line)),
           .center = static_cast<float>(geometry.axis_bin()),
           .negligible = static_cast<float>(1e-6 * longest * steepness * pixel_size /
                                            std::pow(spread(), crosses_slices() ? 2 : 1)),

@@ -20,6 +20,8 @@ struct float4 {  // NOLINT(readability-identifier-naming): the dialect's spellin
 /// Some whole slices and some whole detector rows.
 struct Slab {
   int64_t first_slice = 0, slices = 0, first_row = 0, rows = 0;
+  /// For the projectors of rays that cross slices: only these lines of each slice, unless there are none.
+  int64_t first_line = 0, lines = 0;
 };
 
 /// Throws, naming both sides, unless the sinogram fits the geometry.

@@ -10,6 +10,7 @@ struct Misplacement {
   double lean_deg = 0, center = 0, center_row = 0;
   /// For each view, by how many bins and rows it has moved. Either may be empty.
   std::vector<double> bins, rows;
+  double row_aspect = 1;  ///< The distance between rows, over that between bins.
 };
 
 /// Turns and moves float32 views back, by Catmull-Rom interpolation. Borders clamp.

@@ -65,9 +65,9 @@ def test_files_go_where_they_are_told_and_leave_nothing(tmp_path, monkeypatch):
 SHARED = """
 import numpy as np, voxelmill as vm
 beam = vm.ConeBeam(np.arange(9) * 81.0, 70, 17, source_axis=40, axis_detector=20)
-sinogram = np.random.default_rng(0).random((9, 70, 17), np.float32)
+sinogram = vm.DeviceArray(np.random.default_rng(0).random((9, 70, 17), np.float32), "opencl:0")
 options = {"size": (37, 12, 11), "iterations": 2, "memory": "40K"}
-one, both = (vm.sirt(sinogram, beam, **options, device=d) for d in ("opencl:0", "opencl"))
+one, both = (np.asarray(vm.sirt(sinogram, beam, **options, device=d)) for d in ("opencl:0", "auto"))
 print(sum(device.id.startswith("opencl") for device in vm.devices()), np.abs(one - both).max() / one.max())
 """
 

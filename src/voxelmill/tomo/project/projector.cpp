@@ -59,7 +59,7 @@ Projector::Projector(Queue& queue, const ScanGrid& scan_grid, const Slab& slab, 
       norms_(crosses_slices_ ? Array() : queue.upload(ray_norms(scan_grid))) {
   lattice_.views = static_cast<int>(order.size());
   const int64_t lanes = scan_grid.lanes(queue), packs = crosses_slices_ ? 1 : ceil_div(slab.slices, lanes);
-  image_shape_ = {packs, scan_grid.height, scan_grid.width, crosses_slices_ ? slab.slices : lanes};
+  image_shape_ = {packs, lattice_.height, scan_grid.width, crosses_slices_ ? slab.slices : lanes};
   sinogram_shape_ = {packs, lattice_.views, lattice_.bins, crosses_slices_ ? slab.rows : lanes};
   defines_ = {{"SPREAD", lattice_.spread}};
   if (!crosses_slices_) defines_.insert(defines_.end(), {{"LANES", lanes}, {"FAN", scan_grid.diverges()}});
@@ -85,6 +85,12 @@ void Projector::reorder(const Array& plain, const Array& packed, bool is_sinogra
                         bool packs) const {
   const int64_t lines = packed.shape(1), width = packed.shape(2),
                 slices = is_sinogram ? lattice_.rows : lattice_.slices;
+  if (crosses_slices_ && !is_sinogram && queue_.on_cpu()) {
+    // A copy takes blocks that suit the cache.
+    const Array columns = plain.reshape({slices, lines * width}).transpose({1, 0}),
+                flat = packed.reshape({lines * width, slices});
+    return packs ? queue_.copy(columns, flat) : queue_.copy(flat.transpose({1, 0}), columns.transpose({1, 0}));
+  }
   FOR_EACH_POINT(queue_, Packing, tomo_reorder, {width, lines, packed.shape(0)}, plain, packed,
                  is_sinogram ? order_ : Array(), first_view, lines, width, packed.shape(3), slices,
                  is_sinogram ? slices * width : width, is_sinogram ? width : lines * width, packs);

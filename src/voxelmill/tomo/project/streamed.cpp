@@ -16,7 +16,7 @@ struct Finishing : Pointwise {
 #include "voxelmill/tomo/project/streamed.kernel"
 };
 
-/// A slab and a patch each take this share of the memory, since each is there up to four times.
+/// A block and a patch each take this share of the memory, since each is there up to four times.
 constexpr int64_t kShares = 8;
 
 Array ones_in(Queue& queue, Array array) {
@@ -28,15 +28,21 @@ Array ones_in(Queue& queue, Array array) {
 /// `queue`, and one for each other device like its own.
 std::vector<Queue*> queues_beside(Queue& queue) {
   std::vector<Queue*> queues{&queue};
-  if (queue.on_cpu() || Job::current() == nullptr || Job::current()->execution().device.find(':') != std::string::npos)
-    return queues;
+  if (queue.on_cpu() || Job::current() == nullptr || Job::current()->execution().device != "auto") return queues;
   const DeviceInfo& own = queue.device().info();
   for (const DeviceInfo& other : devices()) {
     const bool is_alike =
         other.backend == own.backend && other.is_gpu == own.is_gpu && other.is_integrated == own.is_integrated;
-    if (is_alike && other.id != own.id && other.problem.empty()) queues.push_back(&open_device(other.id).queue());
+    try {
+      if (is_alike && other.id != own.id) queues.push_back(&open_device(other.id).queue());
+    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): a GPU that cannot be used is passed over
+    }
   }
   return queues;
+}
+
+Array block_of(const Array& image, const Slab& block) {
+  return image[0].view({{block.first_slice, block.first_line, 0}, {block.slices, block.lines, image.shape(3)}});
 }
 
 void require_room(int64_t needed_bytes, int64_t budget_bytes) {
@@ -59,13 +65,17 @@ StreamedProjector::StreamedProjector(Queue& queue, const ScanGrid& scan_grid, st
     return other != &queue && working_bytes(*other, execution) < budget_bytes_ / 2;
   });
   for (const Queue* each : queues_) budget_bytes_ = std::min(budget_bytes_, working_bytes(*each, execution));
-  const int64_t slice_bytes = 4 * scan_grid.height * scan_grid.width, line_bytes = int64_t{4} * scan_grid.geometry.bins;
-  require_room(kShares * std::max(slice_bytes, line_bytes * scan_grid.rows), budget_bytes_);
-  slab_slices_ =
-      std::min(budget_bytes_ / kShares / slice_bytes, round_up(ceil_div(scan_grid.slices, std::ssize(queues_)), 32));
-  // Threads and vectors take slices in runs.
-  if (slab_slices_ > 16) slab_slices_ -= slab_slices_ % (slab_slices_ > 32 ? 32 : 16);
-  patch_lines_ = budget_bytes_ / kShares / line_bytes;
+  const int64_t line_bytes = 4 * scan_grid.width, row_bytes = int64_t{4} * scan_grid.geometry.bins;
+  require_room(kShares * std::max(line_bytes, row_bytes * scan_grid.rows), budget_bytes_);
+  // Whole slices load the fewest views, but the projectors are slow on short columns.
+  constexpr int64_t kLongColumn = 128, kRun = 32;
+  const int64_t lines = std::min(budget_bytes_ / kShares / line_bytes,
+                                 ceil_div(scan_grid.slices * scan_grid.height, std::ssize(queues_)));
+  const int64_t most = std::min(std::max(lines / scan_grid.height / kRun * kRun, kLongColumn), lines);
+  const int64_t slices =
+      std::min({round_up(ceil_div(scan_grid.slices, ceil_div(scan_grid.slices, most)), kRun), most, scan_grid.slices});
+  block_ = {slices, std::min(lines / slices, scan_grid.height)};
+  patch_rows_ = budget_bytes_ / kShares / row_bytes;
 }
 
 Array StreamedProjector::new_image(int64_t count) const {
@@ -82,6 +92,12 @@ Array StreamedProjector::view_of(const Array& sinogram, int view) const {
 
 std::vector<int> StreamedProjector::views_in(Views views) const {
   return {order_.begin() + views.first, order_.begin() + views.first + views.count};
+}
+
+Slab StreamedProjector::with_its_rows(Slab block, Views views) const {
+  const Slab seen = scan_grid_.slab_of_slices(block.first_slice, block.slices, views_in(views));
+  block.first_row = seen.first_row, block.rows = seen.rows;
+  return block;
 }
 
 void StreamedProjector::share_out(int64_t count, const std::function<void(Queue&, int64_t)>& work) const {
@@ -106,7 +122,7 @@ std::vector<StreamedProjector::Patch> StreamedProjector::patches_of(Views views)
   };
   // Bands of rows suit a circle, and runs of views a helix. The cut that loads the fewest slices is taken.
   const int64_t lines =
-      std::min(patch_lines_, std::max(ceil_div(views.count * scan_grid_.rows, std::ssize(queues_)), scan_grid_.rows));
+      std::min(patch_rows_, std::max(ceil_div(views.count * scan_grid_.rows, std::ssize(queues_)), scan_grid_.rows));
   std::vector<Patch> best;
   int64_t fewest = INT64_MAX;
   for (int64_t rows = scan_grid_.rows;; rows = round_up(rows / 2, 16)) {
@@ -125,16 +141,24 @@ void StreamedProjector::project_patch(Queue& queue, const Array& image, const Pa
   const Slab crossed = scan_grid_.slab_of_rows(patch.first_row, patch.rows, views);
   const Box box{{patch.views.first, patch.first_row, 0}, {patch.views.count, patch.rows, scan_grid_.geometry.bins}};
   const Projector of_patch(queue, scan_grid_, crossed, views, true);
-  // Each slab's sums are taken off what is left.
+  // Each block's sums are taken off what is left.
   const Array left =
       rule.data ? of_patch.pack_sinogram(loaded(queue, rule.data[0].view(box))) : of_patch.new_sinogram();
   if (!rule.data) queue.zero(left);
-  for (int64_t first = crossed.first_slice; first < crossed.first_slice + crossed.slices; first += slab_slices_) {
-    const int64_t end = std::min(first + slab_slices_, crossed.first_slice + crossed.slices);
-    const Projector projector(queue, scan_grid_, {first, end - first, patch.first_row, patch.rows}, views, true);
-    projector.project(image ? projector.pack_image(loaded(queue, image[0].slice(0, first, end)))
-                            : ones_in(queue, projector.new_image()),
-                      projector.all(), left, {.data = left});
+  const TileGrid blocks({crossed.slices, scan_grid_.height}, block_);
+  for (int64_t index = 0; index < blocks.count(); ++index) {
+    const Box place = blocks[index];
+    const Slab block{crossed.first_slice + place.start[0],
+                     place.size[0],
+                     patch.first_row,
+                     patch.rows,
+                     place.start[1],
+                     place.size[1]};
+    const Projector projector(queue, scan_grid_, block, views, true);
+    projector.project(
+        image ? projector.pack_image(loaded(queue, block_of(image, block))) : ones_in(queue, projector.new_image()),
+        projector.all(), left, {.data = left});
+    check_cancelled();
   }
   const Array values = queue.empty(DType::kF32, box.size);
   of_patch.unpack_sinogram(left, values);
@@ -156,40 +180,50 @@ void StreamedProjector::project(const Array& image, Views views, const Array& si
             [&](Queue& queue, int64_t item) { project_patch(queue, image, patches[item], sinogram, rule); });
 }
 
-void StreamedProjector::backproject_slab(Queue& queue, const Array& sinogram, Views views, Slab slab,
-                                         const Array& image, const PixelRule& rule) const {
-  constexpr PixelRule kAdding{.gain = 1, .lower = -kUnbounded, .upper = kUnbounded, .adds = 1};
-  const Projector of_slab(queue, scan_grid_, slab, views_in({views.first, 1}), true);
-  const Array sums = queue.zeros(DType::kF32, of_slab.image_shape());
-  const Array weights = rule.per_weight != 0 ? queue.zeros(DType::kF32, of_slab.image_shape()) : Array();
+void StreamedProjector::backproject_block(Queue& queue, const Array& sinogram, Views views, Slab block,
+                                          const Array& image, const PixelRule& rule) const {
+  const auto packed_views = [&](const Projector& projector, Views some, const Slab& seen) {
+    return projector.pack_sinogram(
+        loaded(queue, sinogram[0].view({{some.first, seen.first_row, 0}, {some.count, seen.rows, bins()}})));
+  };
   const int views_each =
-      static_cast<int>(std::min<int64_t>(patch_lines_ / std::max<int64_t>(slab.rows, 1), views.count));
-  for (int first = views.first; first < views.first + views.count; first += views_each) {
-    const Views some{first, std::min(views_each, views.first + views.count - first)};
-    const Slab seen = scan_grid_.slab_of_slices(slab.first_slice, slab.slices, views_in(some));
-    if (seen.rows == 0) continue;
-    const Projector projector(queue, scan_grid_, seen, views_in(some), true);
-    const Box box{{first, seen.first_row, 0}, {some.count, seen.rows, scan_grid_.geometry.bins}};
-    const Array values = projector.pack_sinogram(loaded(queue, sinogram[0].view(box)));
-    projector.backproject(values, projector.all(), sums, kAdding);
-    if (weights) projector.backproject(ones_in(queue, values), projector.all(), weights, kAdding);
+      static_cast<int>(std::min<int64_t>(patch_rows_ / std::max<int64_t>(block.rows, 1), views.count));
+  const bool is_one_patch = views_each == views.count && block.rows > 0;
+  const Projector of_block(queue, scan_grid_, block, views_in({views.first, is_one_patch ? views.count : 1}), true);
+  const Array voxels =
+      rule.adds != 0 ? of_block.pack_image(loaded(queue, block_of(image, block))) : of_block.new_image();
+  if (is_one_patch) {
+    of_block.backproject(packed_views(of_block, views, block), of_block.all(), voxels, rule);
+  } else {
+    constexpr PixelRule kAdding{.gain = 1, .lower = -kUnbounded, .upper = kUnbounded, .adds = 1};
+    const Array sums = queue.zeros(DType::kF32, voxels.shape());
+    const Array weights = rule.per_weight != 0 ? queue.zeros(DType::kF32, voxels.shape()) : Array();
+    for (int first = views.first; first < views.first + views.count; first += views_each) {
+      const Views some{first, std::min(views_each, views.first + views.count - first)};
+      const Slab seen = with_its_rows(block, some);
+      if (seen.rows == 0) continue;
+      const Projector projector(queue, scan_grid_, seen, views_in(some), true);
+      const Array values = packed_views(projector, some, seen);
+      projector.backproject(values, projector.all(), sums, kAdding);
+      if (weights) projector.backproject(ones_in(queue, values), projector.all(), weights, kAdding);
+      check_cancelled();
+    }
+    FOR_EACH_POINT(queue, Finishing, finish_sums, {sums.count()}, sums, weights, voxels, voxels, rule,
+                   scan_grid_.lattice({}).negligible, sums.count());
   }
-  const Array stored = image[0].slice(0, slab.first_slice, slab.first_slice + slab.slices);
-  const Array voxels = rule.adds != 0 ? loaded(queue, stored) : queue.empty(DType::kF32, stored.shape());
-  FOR_EACH_POINT(queue, Finishing, finish_sums, {sums.count()}, sums, weights,
-                 rule.adds != 0 ? of_slab.pack_image(voxels) : Array(), sums, rule, scan_grid_.lattice({}).negligible,
-                 sums.count());
-  of_slab.unpack_image(sums, voxels);
-  copy_stored(queue, voxels, stored);
+  const Array plain = queue.empty(DType::kF32, {block.slices, block.lines, scan_grid_.width});
+  of_block.unpack_image(voxels, plain);
+  copy_stored(queue, plain, block_of(image, block));
 }
 
 void StreamedProjector::backproject(const Array& sinogram, Views views, const Array& image, const PixelRule& rule,
                                     const Array&) const {
-  share_out(ceil_div(scan_grid_.slices, slab_slices_), [&](Queue& queue, int64_t item) {
-    const int64_t first = item * slab_slices_;
-    const Slab slab =
-        scan_grid_.slab_of_slices(first, std::min(slab_slices_, scan_grid_.slices - first), views_in(views));
-    backproject_slab(queue, sinogram, views, slab, image, rule);
+  const TileGrid blocks({scan_grid_.slices, scan_grid_.height}, block_);
+  share_out(blocks.count(), [&](Queue& queue, int64_t item) {
+    const Box place = blocks[item];
+    const Slab block{
+        .first_slice = place.start[0], .slices = place.size[0], .first_line = place.start[1], .lines = place.size[1]};
+    backproject_block(queue, sinogram, views, with_its_rows(block, views), image, rule);
   });
 }
 

@@ -6,13 +6,13 @@
 namespace voxelmill::tomo {
 
 /// The projectors for rays that cross slices, on arrays of any size. Those lie in a Store, as (1, z, y, x) and (1,
-/// views, rows, bins), and pass through the device in slabs of slices and tiles of views and rows. Sums are formed in
-/// another order than a Projector's, and differ from its by rounding alone.
+/// views, rows, bins), and pass through the device in blocks of slices and lines, and patches of views and rows. Sums
+/// are formed in another order than a Projector's, and differ from its by rounding alone.
 ///
-/// If the job does not name a GPU by its number, the slabs and tiles are shared among all GPUs of the queue's kind.
+/// If the job's device is "auto", the blocks and patches are shared among all GPUs of the queue's kind.
 class StreamedProjector final : public Operator {
  public:
-  /// Sinograms hold the views that `order` lists, in that order. Throws if a few slices do not fit the memory.
+  /// Sinograms hold the views that `order` lists, in that order. Throws if a few views do not fit the memory.
   StreamedProjector(Queue& queue, const ScanGrid& scan_grid, std::vector<int> order, const Execution& execution);
 
   Queue& queue() const override { return *queues_.front(); }
@@ -38,19 +38,21 @@ class StreamedProjector final : public Operator {
   };
 
   std::vector<int> views_in(Views views) const;
+  Slab with_its_rows(Slab block, Views views) const;
   std::vector<Patch> patches_of(Views views) const;
   /// No image stands for one of ones.
   void project_patch(Queue& queue, const Array& image, const Patch& patch, const Array& sinogram,
                      const RayRule& rule) const;
-  void backproject_slab(Queue& queue, const Array& sinogram, Views views, Slab slab, const Array& image,
-                        const PixelRule& rule) const;
+  void backproject_block(Queue& queue, const Array& sinogram, Views views, Slab block, const Array& image,
+                         const PixelRule& rule) const;
   void share_out(int64_t count, const std::function<void(Queue& queue, int64_t item)>& work) const;
 
   const ScanGrid& scan_grid_;
   std::vector<int> order_;
   std::vector<Queue*> queues_;
   int64_t budget_bytes_;
-  int64_t slab_slices_, patch_lines_;  ///< The most at once. A line is a row of one view.
+  Shape block_;         ///< The most slices and lines at once.
+  int64_t patch_rows_;  ///< The most rows at once, of all views together.
   mutable Store store_;
   mutable Array lengths_;  ///< Of every ray within the grid, from their first use on.
 };

@@ -49,6 +49,9 @@ struct Resampling {
 
   float reach() const { return radius * (0.5F + 0.5F / steepness); }
 
+  /// The same the other way round.
+  Resampling reversed() const { return {target, source, to, 1 / scale, from, radius / std::abs(scale), steepness}; }
+
   /// The places within the target, from the first to the one after the last, that the source reaches.
   std::pair<int, int> reached() const {
     const float before = static_cast<float>(source.first - 1) - reach(),
@@ -201,7 +204,17 @@ void backproject_columns(const PixelPass& pass, int top, int left) {
   std::vector<std::pair<int, int>> bins(count);
   for (int view_index = pass.first_view; view_index < pass.first_view + pass.view_count; ++view_index) {
     const UprightView& view = reinterpret_cast<const UprightView*>(pass.views)[view_index];
-    int first_bin = g.bins, last_bin = -1;
+    const auto falling_of = [&](const Landing& landing) {
+      const float rise = view.rows_per_pixel / landing.depth;
+      return Resampling{{g.first_row, g.rows},
+                        {g.first_slice, g.slices},
+                        g.z_middle + view.height,
+                        rise,
+                        view.center_row,
+                        static_cast<float>(g.levels) * std::abs(rise),
+                        g.steepness};
+    };
+    int first_bin = g.bins, last_bin = -1, first_row = g.rows, end_row = 0;
     landings.clear();
     for (int i = 0; i < count; ++i) {
       const int column = left + i % columns, line = top + i / columns;
@@ -210,11 +223,16 @@ void backproject_columns(const PixelPass& pass, int top, int left) {
       bins[i] = bins_near(landings[i], view);
       first_bin = std::min(first_bin, bins[i].first), last_bin = std::max(last_bin, bins[i].second);
     }
+    for (const int corner : {0, columns - 1, count - columns, count - 1}) {
+      const auto [from, to] = falling_of(landings[corner]).reversed().reached();
+      first_row = std::min(first_row, from / kLanes * kLanes), end_row = std::max(end_row, to);
+    }
+    if (first_row >= end_row) continue;
     staged.hold(int64_t{2} * std::max(last_bin - first_bin + 1, 0));
     for (int bin = first_bin; bin <= last_bin; ++bin) {
       const float* values = pass.sinogram + (int64_t{view_index} * g.bins + bin) * g.rows;
       const int64_t line = int64_t{2} * (bin - first_bin);
-      for (int row = 0; row < g.rows; row += kLanes) {
+      for (int row = first_row; row < end_row; row += kLanes) {
         const Floats norm =
             hn::IfThenElseZero(hn::FirstN(kFloats, std::min(kLanes, g.rows - row)), norms_at(view, bin, row, g));
         store(hn::Mul(load_some(values + row, g.rows - row), norm), staged[line] + row);
@@ -223,14 +241,7 @@ void backproject_columns(const PixelPass& pass, int top, int left) {
     }
     for (int i = 0; i < count; ++i) {
       const auto [first, last] = bins[i];
-      const float rise = view.rows_per_pixel / landings[i].depth, levels = static_cast<float>(g.levels);
-      const Resampling how{{g.first_row, g.rows},
-                           {g.first_slice, g.slices},
-                           g.z_middle + view.height,
-                           rise,
-                           view.center_row,
-                           levels * std::abs(rise),
-                           g.steepness};
+      const Resampling how = falling_of(landings[i]);
       const std::pair<int, int> places = how.reached();
       if (first > last || places.first >= places.second) continue;
       for (int bin = first; bin <= last; ++bin) {
@@ -238,11 +249,12 @@ void backproject_columns(const PixelPass& pass, int top, int left) {
         for (int kind = 0; kind <= (kWeighs ? 1 : 0); ++kind) {
           const float* values = staged[int64_t{2} * (bin - first_bin) + kind];
           float* sum = blend[kind];
-          for (int row = 0, rows = g.rows; row < rows; row += kLanes)
+          for (int row = first_row; row < end_row; row += kLanes)
             store(hn::MulAdd(load(values + row), side, bin == first ? splat(0) : load(sum + row)), sum + row);
         }
       }
-      add_lines<kWeighs>(how, places, 1 / levels, {blend[0], blend[1]}, {sums[i], sums[count + i]});
+      add_lines<kWeighs>(how, places, 1 / static_cast<float>(g.levels), {blend[0], blend[1]},
+                         {sums[i], sums[count + i]});
     }
   }
   for (int i = 0; i < count; ++i) {

@@ -13,7 +13,9 @@ double most_staged_rows(std::span<const UprightView> views, const Lattice& g, in
   double most = 0;
   for (const UprightView& view : views) {
     const double x_slope = std::abs(view.line.z), y_slope = std::abs(view.line.w);
-    const double nearest = 1 - x_slope * g.x_middle - y_slope * g.y_middle, change = 15 * (x_slope + y_slope) / nearest;
+    const double nearest = 1 - x_slope * g.x_middle -
+                           y_slope * std::max(g.y_middle, static_cast<float>(g.height - 1) - g.y_middle),
+                 change = 15 * (x_slope + y_slope) / nearest;
     const double rise = std::abs(view.rows_per_pixel) / nearest, taps = 2 * g.levels * rise + 2;
     const double first = static_cast<double>(g.first_row) - view.center_row;
     const double farthest = std::max(std::abs(first), std::abs(first + g.rows)) + taps + 3;
