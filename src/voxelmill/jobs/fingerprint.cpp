@@ -10,6 +10,7 @@
 #include "voxelmill/core/version.hpp"
 #include "voxelmill/io/folder.hpp"
 #include "voxelmill/io/format.hpp"
+#include "voxelmill/io/text/tile_list.hpp"
 #include "voxelmill/io/zarr/zarr.hpp"
 
 namespace voxelmill {
@@ -44,9 +45,10 @@ std::vector<FileStamp> stamps_at(const std::string& path, const ReadOptions& opt
     std::ranges::sort(stamps, {}, &FileStamp::path);
     return stamps;
   }
-  // Text and gzipped files link no others.
+  // Text and gzipped files link no others, unless they list tiles.
   std::error_code ignored;
-  if (fs::is_regular_file(path, ignored) && !has_known_content(path)) return {FileStamp::of(path)};
+  if (fs::is_regular_file(path, ignored) && !has_known_content(path) && !is_tile_list(InputFile(path).head(4096)))
+    return {FileStamp::of(path)};
   try {
     // The run itself will open it again, and tell the user what there is to tell.
     const Execution silent{.on_warning = [](const std::string&) {}};

@@ -140,6 +140,37 @@ std::vector<Spring> stage_springs(const std::vector<Link>& links, const Places& 
   return springs;
 }
 
+std::vector<int64_t> groups_of(size_t count, const std::vector<Link*>& links) {
+  std::vector<int64_t> leaders(count), sizes(count), order(count), groups(count);
+  std::iota(leaders.begin(), leaders.end(), 0);
+  const auto leader = [&](int64_t tile) {
+    while (leaders[tile] != tile) tile = leaders[tile] = leaders[leaders[tile]];
+    return tile;
+  };
+  for (const Link* link : links) leaders[leader(link->second)] = leader(link->first);
+  for (int64_t tile = 0; tile < std::ssize(leaders); ++tile) ++sizes[leader(tile)];
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, std::greater(), [&](int64_t tile) { return sizes[tile]; });
+  std::vector<int64_t> ranks(count);
+  for (int64_t rank = 0; rank < std::ssize(order); ++rank) ranks[order[rank]] = rank;
+  for (int64_t tile = 0; tile < std::ssize(leaders); ++tile) groups[tile] = ranks[leader(tile)];
+  return groups;
+}
+
+/// A single loop does not tell which of its links is false. Those that match no better than the one that was dropped,
+/// and that no other loop confirms, become as uncertain as the loop's error.
+void doubt_rivals(const Link& dropped, const std::vector<Link*>& used, const Places& places) {
+  for (Link* link : used) {
+    const bool is_near = (places[link->first] - places[dropped.first]).norm() < 3 * dropped.offset.norm();
+    if (!is_near || link->correlation > dropped.correlation + 0.05) continue;
+    std::vector<Link*> others = used;
+    std::erase(others, link);
+    const std::vector<int64_t> groups = groups_of(places.size(), others);
+    if (groups[dropped.first] != groups[dropped.second])
+      link->information = blunted(link->information, misfit(dropped, places).norm());
+  }
+}
+
 /// Reweights from the stage's places at an ever finer scale, so that a loop's error gathers in its least likely link.
 void mark_contradicted(std::vector<Link>& links, const Places& stage, const Vector& error_px) {
   const std::vector<Link*> used = used_of(links);
@@ -159,23 +190,9 @@ void mark_contradicted(std::vector<Link>& links, const Places& stage, const Vect
   for (Link* link : used) {
     if (known_length(*link, misfit(*link, places)) > tolerance) link->verdict = Link::kContradicted;
   }
-}
-
-std::vector<int64_t> groups_of(size_t count, const std::vector<Link*>& links) {
-  std::vector<int64_t> leaders(count), sizes(count), order(count), groups(count);
-  std::iota(leaders.begin(), leaders.end(), 0);
-  const auto leader = [&](int64_t tile) {
-    while (leaders[tile] != tile) tile = leaders[tile] = leaders[leaders[tile]];
-    return tile;
-  };
-  for (const Link* link : links) leaders[leader(link->second)] = leader(link->first);
-  for (int64_t tile = 0; tile < std::ssize(leaders); ++tile) ++sizes[leader(tile)];
-  std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, std::greater(), [&](int64_t tile) { return sizes[tile]; });
-  std::vector<int64_t> ranks(count);
-  for (int64_t rank = 0; rank < std::ssize(order); ++rank) ranks[order[rank]] = rank;
-  for (int64_t tile = 0; tile < std::ssize(leaders); ++tile) groups[tile] = ranks[leader(tile)];
-  return groups;
+  for (const Link* link : used) {
+    if (link->verdict == Link::kContradicted) doubt_rivals(*link, used_of(links), places);
+  }
 }
 
 /// By solving for random errors of the springs, which scales to any number of tiles.

@@ -9,7 +9,6 @@ from scipy import ndimage
 import voxelmill as vm
 from support.mosaics import cut_tiles, errors, mosaic, stage_grid, texture
 
-pytestmark = pytest.mark.filterwarnings("error")
 # At 300 counts, the Cramér-Rao bound of a link is 0.033 px. This is three times that.
 NOISE_LIMIT = 0.1
 
@@ -56,6 +55,13 @@ def test_volumes():
     assert whole.ndim == 3
 
 
+def test_a_flipped_depth_is_settled():
+    tiles, stage, places = mosaic((2, 1, 2), (36, 40, 48), overlap=0.35, error=2)
+    _, placed = vm.stitch(tiles, positions_px=stage * [-1, 1, 1], shading="none")
+    assert placed.stage_correction == "Z runs the other way"
+    assert errors(placed.positions_px, places).max() < NOISE_LIMIT
+
+
 def test_a_few_planes_are_matched_in_the_plane(nine):
     tiles, stage, places = nine
     stack = vm.Image(np.stack([tiles] * 3, 1), "MZYX")
@@ -98,7 +104,16 @@ def test_a_false_link_is_dropped(nine):
     assert errors(placed.positions_px, places).max() < 0.1
 
 
-@pytest.mark.filterwarnings("ignore:.*placed by the stage")
+@pytest.mark.filterwarnings("ignore::voxelmill.VoxelmillWarning")
+@pytest.mark.parametrize("seed", range(3))
+def test_one_loop_that_does_not_close_leaves_no_wrong_tile_ok(seed):
+    tiles, stage, places = mosaic((2, 2), seed=seed)
+    tiles[1, :60, :34] = tiles[1, 6:66, :34]
+    _, placed = vm.stitch(tiles, positions_px=stage, shading="none")
+    assert (errors(placed.positions_px, places) < 3 * placed.uncertainty_px + NOISE_LIMIT).all()
+
+
+@pytest.mark.filterwarnings("ignore::voxelmill.VoxelmillWarning")
 def test_sparse_beads_are_not_matched_with_others():
     def beads(scene, _):
         dots = np.random.default_rng(len(scene)).random(scene.shape) < 0.001

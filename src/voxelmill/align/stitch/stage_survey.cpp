@@ -116,9 +116,9 @@ std::vector<std::string> changes_of(const Reading& reading) {
     if (reading.scales[axis] < 0) changes.push_back(fmt::format("{} runs the other way", "ZYX"[axis]));
   }
   const Vector sizes = reading.scales.cwiseAbs();
-  if ((sizes.tail<2>().array() - 1).abs().maxCoeff() > 0.02)
+  if ((sizes.tail<2>().array() - 1).abs().maxCoeff() > 0.05)
     changes.push_back(fmt::format("steps are {:.3g} times as long along X, and {:.3g} along Y", sizes[2], sizes[1]));
-  if (std::abs(sizes[0] - 1) > 0.02 && std::abs(sizes[0] / sizes[2] - 1) > 0.1)
+  if (std::abs(sizes[0] - 1) > 0.05 && std::abs(sizes[0] / sizes[2] - 1) > 0.1)
     changes.push_back(fmt::format("steps are {:.3g} times as long along Z", sizes[0]));
   return changes;
 }

@@ -76,6 +76,16 @@ def test_each_files_own_position_in_a_recipe(six, tmp_path):
     assert found["origin_um"]["X"] == pytest.approx(900 - found["positions_px"][0][1] / 2)
 
 
+def test_a_batch_runs_again_if_a_listed_tile_has_changed(six, tmp_path):
+    tiles, stage, _ = six
+    (tmp_path / "raw/list.txt").write_text(listed(tmp_path / "raw", tiles, stage, range(6)))
+    (tmp_path / "recipe.toml").write_text('[[step]]\nop = "stitch"\n')
+    words = "run", "recipe.toml", "raw/list.txt", "{name}.tif"
+    assert ["1 done" in command(*words, cwd=tmp_path).stderr for _ in range(2)] == [True, False]
+    tifffile.imwrite(tmp_path / "raw/a b_9.tif", tiles[1] + 1)
+    assert "1 done" in command(*words, cwd=tmp_path).stderr
+
+
 def test_dask_gives_the_same_mosaic(six):
     tiles, stage, _ = six
     shaded = np.uint16(tiles * np.linspace(0.8, 1.2, 110))
