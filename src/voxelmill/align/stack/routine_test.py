@@ -6,6 +6,8 @@ import pytest
 import voxelmill as vm
 from support import movies
 from support.scenes import corner_error, motion, texture
+from voxelmill import _native
+from voxelmill._arrays import borrow
 
 SHAPE = (139, 150)
 CENTRE = (74.5, 69)
@@ -68,9 +70,8 @@ def test_results_do_not_depend_on_the_batches(kernel_device, tmp_path):
 
 
 @pytest.mark.small
-def test_a_batch_of_tiny_frames(kernel_device):
-    motions = [motion(0.02 * i, -0.03 * i) for i in range(64)]
-    shape = (37, 41)
-    stack = vm.Image(film(motions, 5000, texture((80, 80)), shape), "TYX")
-    found = vm.align(stack, model="shift", reference="first", fixed_pattern=False, threads=1, device=kernel_device)[1]
-    check(found, motions, shape)
+def test_a_batch_of_two_tiny_frames(kernel_device):
+    shifts = [(0, 0), (1.3, -0.6), (-0.8, 1.1)]
+    frames = film([motion(*shift) for shift in shifts], 20000, texture((80, 80)), (26, 29))
+    reference, moving = (borrow(part, "frames").array for part in (frames[0], frames[1:]))
+    np.testing.assert_allclose(_native.batch_shifts(reference, moving, kernel_device), shifts[1:], atol=0.05)
