@@ -11,7 +11,7 @@ from support.tomography import small_cases
 torch = pytest.importorskip("torch", reason="PyTorch is not installed")
 vmt = pytest.importorskip("voxelmill.torch")
 PLACES = pytest.mark.parametrize("place", [name for name in DEVICES if name != "opencl"])
-BEAMS = pytest.mark.parametrize("name", ["parallel", "fan", "cone"])
+BEAMS = pytest.mark.parametrize("name", ["parallel", "fan", "cone", "oblique"])
 
 
 def batch(name, place):
