@@ -90,7 +90,8 @@ class TapReader {
       const Ints first = hn::Add(at[axis], hn::Set(kInts, margin - kCount / 4));
       hn::Store(first, kInts, firsts_[axis]);
       // A row is loaded four values at a time.
-      room = hn::Or(hn::Or(room, first), hn::Sub(hn::Set(kInts, lengths_[axis] - (axis == 0 ? 4 : kCount)), first));
+      room = hn::Or(hn::Or(room, first),
+                    hn::Sub(hn::Set(kInts, lengths_[axis] - std::max(axis == 0 ? 4 : 0, kCount)), first));
       offsets = hn::Add(offsets, hn::Mul(first, hn::Set(kInts, static_cast<int>(stride))));
     }
     is_inside_ = stride <= INT32_MAX && hn::AllFalse(kInts, hn::Lt(room, hn::Zero(kInts)));

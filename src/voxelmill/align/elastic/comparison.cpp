@@ -31,11 +31,12 @@ float cells_in(const NodeGrid& grid, const Point3& window) {
 
 }  // namespace
 
-Comparison::Comparison(Queue& queue, const NodeGrid& grid, int64_t frames)
+Comparison::Comparison(Queue& queue, const NodeGrid& grid, int64_t frames, bool weighs_axes)
     : queue_(queue),
       grid_(grid),
       cells_(queue.empty(DType::kF32, node_shape(grid, frames, CELL_LAYERS))),
-      totals_(queue.zeros(DType::kF32, {frames, TOTAL_COUNT})) {}
+      totals_(queue.zeros(DType::kF32, {frames, TOTAL_COUNT})),
+      weighs_axes_(weighs_axes) {}
 
 void Comparison::measure(const Rung& rung, const Array& reference, const Array& batch, const Array& matrices,
                          const Array& fields, bool is_exact) {
@@ -45,7 +46,8 @@ void Comparison::measure(const Rung& rung, const Array& reference, const Array& 
   const Point3 middle =
       window_of(grid_, rung, std::max((grid_.dimensions == 2 ? 7.0 : 4.0) / rung.factor[0], 2.5 * rung.sigma[0]));
   const Point3 near = window_of(grid_, rung, (grid_.dimensions == 2 ? 3.5 : 2) * rung.sigma[0]);
-  ComparisonSteps::RungScale scale{{}, static_cast<float>(rung.noise_area()), cells_in(grid_, wide)};
+  ComparisonSteps::RungScale scale{
+      {}, static_cast<float>(rung.noise_area()), cells_in(grid_, wide), weighs_axes_ ? 1 : 0};
   for (int axis = 0; axis < grid_.dimensions; ++axis) {
     const auto factor = static_cast<float>(rung.factor[axis]);
     mapped.plan.first[axis] = -0.5F;

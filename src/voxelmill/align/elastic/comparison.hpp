@@ -14,7 +14,9 @@ namespace voxelmill::elastic {
 /// cell that flashes: most of all where the change is broad, which noise is not.
 class Comparison {
  public:
-  Comparison(Queue& queue, const NodeGrid& grid, int64_t frames);
+  /// If it `weighs_axes`, an axis along which much of the gradient is noise counts for less. CELL_SLOPE leaves that
+  /// out.
+  Comparison(Queue& queue, const NodeGrid& grid, int64_t frames, bool weighs_axes);
 
   /// Compares a reference with a batch on one rung. `matrices` are from rung_matrices; `fields` may be none. Linear
   /// interpolation errs by up to 0.02 pixels, so a step that `is_exact` takes the cubic.
@@ -31,6 +33,7 @@ class Comparison {
   Array sums_;
   Array cells_;
   Array totals_;
+  bool weighs_axes_;
   bool has_weights_ = false;
 };
 

@@ -106,7 +106,7 @@ std::vector<FieldFinding> ElasticReference::find_once(Queue& queue, const Array&
     if (starts[i]) queue.copy(starts[i].nodes, fields[i]);
   }
   const std::vector<Array> moving = on_rungs(queue, conditioned(queue, batch, range), base_, ladder_);
-  Comparison comparison(queue, grid_, frames);
+  Comparison comparison(queue, grid_, frames, true);
   FieldSolver solver(queue, grid_, modes_, fields);
   for (size_t rung = ladder_.size(); rung-- > 0;) {
     const Array on_rung = rung_matrices(queue, ladder_[rung], matrices);

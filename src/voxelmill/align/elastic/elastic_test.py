@@ -1,6 +1,7 @@
 """The field between two frames, against the field that made one from the other."""
 
 import functools
+import os
 
 import numpy as np
 import pytest
@@ -95,6 +96,44 @@ def test_the_map_leaves_out_what_does_not_match():
     errors = np.linalg.norm(found.displacement() - FIELDS["smooth"][0], axis=0)
     assert (found.ok, found.trusted()[:35, :45].any(), found.trusted()[80:-10, 90:-10].all()) == (True, False, True)
     assert errors[found.trusted()].max() < 1
+
+
+def test_the_field_between_a_few_beads_is_not_trusted():
+    points = np.zeros(SHAPE)
+    points[tuple(np.random.default_rng(3).integers(10, 130, (2, 9)))] = 1
+    beads, field = ndimage.gaussian_filter(points, 2) + 1e-4, smooth_field(SHAPE, 1, 20)
+    found = vm.register(photons(beads, 2e4), photons(deformed(beads, field), 2e4, 1), model="elastic")
+    assert (np.linalg.norm(found.displacement() - field, axis=0)[found.trusted()] < 1).mean() > 0.95
+    assert found.trusted()[points > 0].all()
+
+
+def random_pair(seed):
+    """Fine, coarse, sparse or striped detail at 1 to 1,000 photons, under a smooth field, a scan's, both or neither."""
+    rng = np.random.default_rng(seed)
+    shape = tuple(rng.integers(90, 200, 2))
+    grain = 1.0 * (rng.random(shape) < rng.choice([0.001, 0.005])) if seed % 4 == 0 else rng.normal(size=shape)
+    scene = ndimage.gaussian_filter(grain, [2, 1.5, 5, (9, 1.5)][seed % 4])
+    scene = (scene - scene.min()) / (scene - scene.min()).mean() + 0.05
+    sizes = rng.uniform(0.3, 2, 2) * rng.integers(0, 2, 2)
+    field = smooth_field(shape, sizes[0], rng.uniform(20, 40), seed) + row_field(shape, sizes[1], 18, seed)
+    field, dose = field + rng.uniform(-6, 6, (2, 1, 1)), 10 ** rng.uniform(0, 3)
+    return photons(scene, dose * rng.choice([1, 30]), 1), photons(deformed(scene, field), dose, 2), field
+
+
+def test_the_map_keeps_its_promise():
+    count, within_twice, within_a_pixel = int(os.environ.get("VOXELMILL_PAIRS", "20")), [], []
+    for seed in range(count):
+        reference, frame, field = random_pair(seed)
+        found = vm.register(reference, frame, model="elastic")
+        if found.ok:
+            errors, expected = np.linalg.norm(found.displacement() - field, axis=0), found.uncertainty_map()
+            within_twice.append((errors <= 2 * expected)[np.isfinite(expected)].mean())
+            within_a_pixel.append(errors[found.trusted()] <= 1)
+    shares = np.mean(within_twice), np.concatenate(within_a_pixel).mean()
+    print(
+        f"{len(within_twice)} of {count} ok; within twice the map: {shares[0]:.3f}; trusted and within 1 px: {shares[1]:.3f}"
+    )
+    assert (len(within_twice) > 0.75 * count, min(shares) > 0.95) == (True, True)
 
 
 def test_a_field_never_folds():

@@ -42,7 +42,7 @@ Array blurred_batch(Queue& queue, const Array& batch, const Point3& sigma, int r
   if (sigma[2] > 0) {
     const Image volumes(batch.reshape({-1, batch.shape(-3), batch.shape(-2), batch.shape(-1)}), "IZYX");
     const std::vector<float> along_z =
-        weights_within(queue, sigma[2], std::min(radius, static_cast<int>(3 * sigma[2] + 0.5)));
+        weights_within(queue, sigma[2], std::min(radius, static_cast<int>(std::lround(3 * sigma[2]))));
     return computed_on(queue, separable_filter(stage_of(volumes), "blur", {along_z, along_y, along_x}))
         .reshape(batch.shape());
   }

@@ -145,6 +145,7 @@ Finding Reference::finding_of(const Refinement& refined, std::string method) con
   found.correlation = refined.fit->correlation();
   if (model_ == Model::kAuto) found.turn_deviations = refined.fit->widening(Model::kRigid).deviations;
   found.wider = wider_model(refined);
+  found.bend_px = refined.fit->bend_px();
   found.pulls = refined.fit->pulls();
   return found;
 }

@@ -25,6 +25,7 @@ struct Finding : Registration {
   bool is_other_contrast = false;
   bool keeps_matrix = false;  ///< Not ok, and yet better than its neighbours' transforms would be.
   WiderModel wider;
+  double bend_px = 0;  ///< What a field would still remove, if that is clear.
   Pulls pulls{};
 };
 

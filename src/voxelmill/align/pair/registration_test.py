@@ -150,7 +150,7 @@ def test_the_same_answer_twice(device):
 
 @pytest.mark.parametrize(
     "options",
-    [{"model": "elastic"}, {"flat": np.ones((3, 3))}, {"mask": np.zeros(STILL.shape)}, {"region": (100, 0, 100, 50)}],
+    [{"model": "fluid"}, {"flat": np.ones((3, 3))}, {"mask": np.zeros(STILL.shape)}, {"region": (100, 0, 100, 50)}],
 )
 def test_a_bad_option_is_named(options):
     with pytest.raises(vm.ArgumentError, match=next(iter(options))):

@@ -34,15 +34,42 @@ double TileFit::residual_px() const {
   return slope > 0 ? layout_.to_frame[0] * pull / slope : INFINITY;
 }
 
-Pulls TileFit::pulls() const {
+int TileFit::part_of(const Tile& tile) const {
   const Point last = extent_.to_unit(extent_.corners[3]);
-  const auto part_of = [](double place, double end) {
-    return std::clamp(static_cast<int>(3 * (place / end + 1)), 0, 5);
+  const auto along = [](double place, double end) { return std::clamp(static_cast<int>(3 * (place / end + 1)), 0, 5); };
+  return 6 * along(tile.centre.y, last.y) + along(tile.centre.x, last.x);
+}
+
+double TileFit::bend_px() const {
+  // Noise is not alike in two halves of a part's tiles, so it drops out of the product of their pulls.
+  struct Half {
+    double x = 0, y = 0, slope = 0;
   };
+  std::array<std::array<Half, 2>, 36> parts{};
+  std::array<int, 36> counts{};
+  for (const Tile& tile : tiles_) {
+    const Moments m = moments_of(tile, 0);
+    const int part = part_of(tile);
+    Half& half = parts[part][counts[part]++ % 2];
+    half = {half.x + tile.weight * m.right[0], half.y + tile.weight * m.right[1],
+            half.slope + tile.weight * (m.left[0][0] + m.left[1][1]) / 2};
+  }
+  double products = 0, squares = 0, slopes = 0;
+  for (const auto& [one, other] : parts) {
+    const double weight = one.slope > 0 && other.slope > 0 ? 1 / std::sqrt(one.slope * other.slope) : 0;
+    const double product = weight * (one.x * other.x + one.y * other.y);
+    products += product;
+    squares += product * product;
+    slopes += weight * one.slope * other.slope;
+  }
+  return products > 3 * std::sqrt(squares) ? layout_.to_frame[0] * std::sqrt(products / slopes) : 0;
+}
+
+Pulls TileFit::pulls() const {
   std::array<double, Pulls().size()> sums{};
   for (const Tile& tile : tiles_) {
     const Moments m = moments_of(tile, 0);
-    const int part = 6 * part_of(tile.centre.y, last.y) + part_of(tile.centre.x, last.x);
+    const int part = part_of(tile);
     for (const int axis : {0, 1}) sums[2 * part + axis] += tile.weight * m.right[axis];
   }
   double squares = 1e-60;

@@ -62,6 +62,9 @@ class TileFit {
   Widening widening(Model wider) const;
   /// The typical shift that a tile would still like.
   double residual_px() const;
+  /// The root mean square of the shifts that whole parts of the frame would still like, noise apart; 0 unless it is
+  /// clear.
+  double bend_px() const;
   /// Each tile's correlation of gradients, weighted: their sum, and their mean square.
   double agreement() const;
   double agreement_power() const;
@@ -89,6 +92,8 @@ class TileFit {
     std::array<double, 4> right;
   };
 
+  /// Which of the 6 by 6 parts of the frame holds it.
+  int part_of(const Tile& tile) const;
   Moments moments_of(const Tile& tile, double damping) const;
   void add(NormalEquations& equations, const Tile& tile, const Moments& moments, double weight) const;
   NormalEquations::Vector score_of(const Tile& tile, const std::array<double, 4>& right) const;

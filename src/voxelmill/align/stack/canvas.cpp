@@ -37,7 +37,7 @@ void shrink_into(Sides& sides, const Transform& transform, const Point3& last, i
         inward[axis] += 1 - 2 * side(axis);
         return axis < dimensions ? excess(inward) : INFINITY;
       };
-      const int axis = std::ranges::min({1, 0, 2}, {}, excess_after);
+      const int axis = std::min({1, 0, 2}, [&](int one, int other) { return excess_after(one) < excess_after(other); });
       sides[side(axis)][axis] += 1 - 2 * side(axis);
       moved = true;
     }

@@ -49,6 +49,18 @@ def test_other_references(reference):
         assert field_error(frame, field) < min(0.2, 2 * frame.uncertainty_px)
 
 
+def test_the_default_model_names_the_elastic_one():
+    scene = texture((200, 220))
+    for size_px, advice in ((0, ""), (0.8, "elastic")):
+        stack = np.array(
+            [
+                photons(deformed(scene, smooth_field(scene.shape, size_px * (i > 0), 20, i) + i), 200, i)
+                for i in range(4)
+            ]
+        )
+        assert vm.align(vm.Image(stack, "TYX"))[0].report["wider_model"] == advice
+
+
 def test_hot_pixels_do_not_pin_the_field():
     stack, rng = movie()[:4].copy(), np.random.default_rng(0)
     stack[:, rng.integers(0, 90, 30), rng.integers(0, 110, 30)] = rng.integers(2000, 60000, 30)

@@ -159,7 +159,12 @@ AlignChoices Tracker::choices() const {
     if (!slot.found || !slot.found->ok) continue;
     ++good;
     chosen.model = std::max(chosen.model, slot.found->model);
-    if (slot.found->wider.model != Model::kAuto) wider.push_back(slot.found->wider);
+    // A stretch moves the corners by about twice what it does on average.
+    if (const double bend_px = slot.found->bend_px; bend_px > std::max(0.5, 0.8 * slot.found->wider.corner_px)) {
+      wider.push_back({Model::kElastic, bend_px});
+    } else if (slot.found->wider.model != Model::kAuto) {
+      wider.push_back(slot.found->wider);
+    }
   }
   if (options_.registration.model != Model::kAuto) chosen.model = options_.registration.model;
   if (!wider.empty() && 10 * std::ssize(wider) >= good) {

@@ -187,7 +187,7 @@ VolumeFit fit_volume(Queue& queue, const VolumeExtent& extent, const Rung& rung,
   const Matrix4 to_frame = rung.to_frame();
   const VolumeExtent on_rung{{static_cast<int>(reference.shape(3)), static_cast<int>(reference.shape(2)),
                               static_cast<int>(reference.shape(1))}};
-  Comparison comparison(queue, grid, 1);
+  Comparison comparison(queue, grid, 1, false);
   VolumeFit fit{start};
   bool is_exact = false;
   const auto look = [&](const Matrix4& matrix) {

@@ -100,7 +100,7 @@ VolumeLoader::VolumeLoader(Queue& queue, const Layout& like, int64_t largest, Co
     const auto length = [&](int axis) {
       return size[axis] / base[axis] < 24 ? INFINITY : like_.aspect[axis] * base[axis];
     };
-    const int axis = std::ranges::min({0, 1, 2}, {}, length);
+    const int axis = std::min({0, 1, 2}, [&](int one, int other) { return length(one) < length(other); });
     if (std::isinf(length(axis))) break;
     base[axis] *= 2;
   }

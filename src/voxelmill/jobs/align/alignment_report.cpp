@@ -24,6 +24,9 @@ std::vector<int64_t> flagged_frames(const Alignment& alignment) {
 double rotation_deg(const Registration& frame) { return rotation_of(frame.matrix) * 180 / std::numbers::pi; }
 
 std::string advice_of(const AlignChoices& choices) {
+  if (choices.wider_model == Model::kElastic)
+    return fmt::format("frames stay bent by up to {:.2g} px, which the elastic model would remove",
+                       choices.wider_model_px);
   return fmt::format("the {} model would fit clearly better, and move the corners by up to {:.2g} px",
                      name_of(choices.wider_model), choices.wider_model_px);
 }
@@ -84,7 +87,7 @@ void add_choices(const AlignChoices& choices, Report& report) {
 
 void warn_of_misfit(const Alignment& alignment, const RegisterOptions& options) {
   if (options.model == Model::kAuto && alignment.choices.wider_model_px > options.max_uncertainty_px)
-    warn(advice_of(alignment.choices) + "; sizes were kept, since the sample itself may have changed");
+    warn(advice_of(alignment.choices) + "; sizes and shapes were kept, since the sample itself may have changed");
 }
 
 void warn_of_flagged_frames(const Alignment& alignment) {
