@@ -130,6 +130,17 @@ def test_frames_that_need_each_other_are_measured_in_order(client):
     assert [frame.matrix[0, 2] for frame in found] == pytest.approx(1.5 * np.arange(7), abs=0.02)
 
 
+@pytest.mark.parametrize("options", ["", 'model = "elastic"\nvolume = true'])
+def test_a_recipe_aligns_volumes(client, tmp_path, options):
+    scene = np.float32(ndimage.gaussian_filter(np.random.default_rng(0).normal(size=(14, 44, 50)), 1.5))
+    vm.write(tmp_path / "in.zarr", vm.Image(np.array([scene[i : i + 11] for i in range(4)]), "TZYX"))
+    (tmp_path / "recipe.toml").write_text(f'[[step]]\nop = "align"\n{options}\n')
+    vmd.run(
+        vm.Pipeline.load(tmp_path / "recipe.toml"), tmp_path / "in.zarr", tmp_path / "out.zarr", client, device="cpu"
+    )
+    assert np.abs(vm.read(tmp_path / "out.zarr").data[:, 3:] - scene[3:11]).max() < 0.1 * scene.std()
+
+
 def test_a_recipe_reports_to_the_client(client, tmp_path):
     np.save(tmp_path / "in.npy", drifting_stack())
     pipeline = vm.Pipeline().then("align", model="shift", transforms=tmp_path / "t.json")

@@ -130,9 +130,7 @@ def test_the_map_keeps_its_promise():
             within_twice.append((errors <= 2 * expected)[np.isfinite(expected)].mean())
             within_a_pixel.append(errors[found.trusted()] <= 1)
     shares = np.mean(within_twice), np.concatenate(within_a_pixel).mean()
-    print(
-        f"{len(within_twice)} of {count} ok; within twice the map: {shares[0]:.3f}; trusted and within 1 px: {shares[1]:.3f}"
-    )
+    print(f"{len(within_twice)} of {count} ok; within twice the map {shares[0]:.3f}; trusted rightly {shares[1]:.3f}")
     assert (len(within_twice) > 0.75 * count, min(shares) > 0.95) == (True, True)
 
 

@@ -55,7 +55,7 @@ StagePtr apply_alignment(StagePtr input, const Alignment& alignment, const Sampl
           to_text(with_planes(alignment.planes, alignment.frame_shape)), to_text(layout.shape));
   // A projection has no planes, and takes the motion within them. In a bare array they lie just before the rows.
   const bool has_planes =
-      layout.axis('Z') >= 0 || std::ranges::count(layout.axes, 'I') > (layout.axis('T') < 0 ? 1 : 0);
+      layout.axis('Z') >= 0 || std::ranges::count(layout.axes, 'I') > (frames > 1 && layout.axis('T') < 0 ? 1 : 0);
   const bool is_3d = is_of_volumes || (alignment.moves_planes() && has_planes);
   Shape shape;
   for (const int axis : spatial_axes(layout, is_3d ? 3 : 2, "warp")) shape.push_back(layout.shape[axis]);

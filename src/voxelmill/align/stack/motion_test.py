@@ -127,6 +127,7 @@ def test_channels_labels_and_projections_follow_the_depth():
     assert (aligned.shape[1], frames.origin_z, frames.planes) == (12, 0, 16)
     assert np.array_equal(frames.apply(vm.Image(stack.data[:, :, 0], "TZYX")).data, aligned.data[:, :, 0])
     assert frames.apply(vm.Image(stack.data[:, 0, 0], "TYX")).shape == (4, *frames.canvas_shape)
+    assert np.array_equal(frames[3].apply(stack.data[3, :, 0]), aligned.data[3, :, 0])
     assert frames.aligned_points([20, 20, 10], 3)[2] == pytest.approx(10 - DRIFT[3, 0], abs=0.05)
     with pytest.raises(vm.ArgumentError, match="of 16x48x58, but the image has 4 of 9x48x58"):
         frames.apply(vm.Image(stack.data[:, :9, 0], "TZYX"))
