@@ -1,21 +1,36 @@
 #include "voxelmill/jobs/recon/moved_views.hpp"
 
+#include <algorithm>
 #include <cmath>
 
 #include "voxelmill/core/fail.hpp"
+#include "voxelmill/core/text.hpp"
+#include "voxelmill/io/header_fields.hpp"
 #include "voxelmill/io/text/text_file.hpp"
 
 namespace voxelmill {
+
+namespace {
+
+bool titles_rows(const std::string& title) {
+  return std::ranges::any_of(split(lower_case(title), " _-()[]/"), [](const std::string& word) {
+    return word == "row" || word == "rows" || word == "y" || word == "dy" || word == "vertical";
+  });
+}
+
+}  // namespace
 
 std::optional<tomo::Misplacement> given_shifts(const ScanGeometry& given, int64_t count, const Shape& kept,
                                                int factor) {
   require(given.shifts.empty() || given.shifts_px.empty(), "give only one of shifts and shifts_px");
   std::vector<double> pairs = given.shifts_px;
   if (!given.shifts.empty()) {
-    for (const std::vector<double>& row : read_table(given.shifts).rows) {
+    const NumberTable table = read_table(given.shifts);
+    const size_t of_bins = !table.titles.empty() && titles_rows(table.titles[0]) ? 1 : 0;
+    for (const std::vector<double>& row : table.rows) {
       require(row.size() == 2, "{} has {} columns; it needs two, the bins and the rows by which each view moved",
               given.shifts, row.size());
-      pairs.insert(pairs.end(), row.begin(), row.end());
+      pairs.insert(pairs.end(), {row[of_bins], row[1 - of_bins]});
     }
   }
   if (pairs.empty()) return std::nullopt;

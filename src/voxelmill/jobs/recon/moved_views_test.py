@@ -30,6 +30,8 @@ def test_shifts_come_from_a_table_or_a_list(tmp_path):
     still = vm.recon(views(HALF, 0 * moves), **options).data
     np.savetxt(tmp_path / "shifts.csv", moves, delimiter=",", header="bins,rows", comments="")
     assert_near(vm.recon(views(HALF, moves), shifts=tmp_path / "shifts.csv", **options).data, still, 1e-4)
+    np.savetxt(tmp_path / "shifts.csv", moves[:, ::-1], delimiter=";", header="Shift Y (px);Shift X (px)", comments="")
+    assert_near(vm.recon(views(HALF, moves), shifts=tmp_path / "shifts.csv", **options).data, still, 1e-4)
     assert_near(vm.recon(views(HALF, moves), shifts_px=moves, **options).data, still, 1e-4)
     with pytest.raises(vm.ArgumentError, match="shifts for 59 views, but the scan has 60"):
         vm.recon(views(HALF, moves), shifts_px=moves[1:], **options)
@@ -54,6 +56,8 @@ def test_a_tilt_series_finds_its_axis(lean_deg):
     options = {"angles_deg": TILTS, "data": "tilt-series", "size": (20, 64), "method": "sart"}
     volume = vm.recon(scan, align_views=True, **options)
     assert volume.report["lean_deg"] == pytest.approx(lean_deg, abs=0.7)
+    found = {name: volume.report[name] for name in ("shifts_px", "center", "lean_deg")}
+    assert_near(vm.recon(scan, **found, **options).data, volume.data, 1e-4)
     best = vm.recon(scan, shifts_px=moves, lean_deg=lean_deg, **options)
     middle = np.s_[12:-12, :, 12:-12]
     assert np.corrcoef(volume.data[middle].ravel(), best.data[middle].ravel())[0, 1] > 0.9

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <span>
 
 #include "voxelmill/core/host_memory.hpp"
 #include "voxelmill/core/parallel.hpp"
@@ -111,6 +112,10 @@ std::vector<tomo::ViewMatch> BinnedScan::against_projections(const Geometry& geo
       .grid = {.pixel_size = grid.pixel_size * factor_}, .sweeps = 2, .bounds = {.nonnegative = !is_signed_}};
   for (const int64_t length : grid.size) solving.grid.size.push_back(ceil_div(length, factor_));
   if (!crosses_slices_) solving.grid.size = {solving.grid.size.end() - 2, solving.grid.size.end()};
+
+  // What lies far outside the field of a wide sample adds only slow changes, which are not compared.
+  const std::span across = std::span(solving.grid.size).last(2);
+  if (across[0] == across[1] && is_truncated_) across[0] = across[1] = std::min(across[0], 2 * bins());
 
   const StagePtr views = stage_of(moved_back(misplacement));
   std::array<Shape, 2> halves;

@@ -155,9 +155,9 @@ void align_views(const ScanCorrection::Sinograms& sinograms, const Geometry& geo
   if (finds_lean) aligner.search_lean(levels.back());
   double mismatch = 1;
   for (auto level = levels.rbegin(); level != levels.rend(); ++level) {
-    const int rounds = level->bins() <= 64 ? 24 : level->bins() <= 128 ? 10 : 4;
+    const int rounds = level == levels.rbegin() ? 24 : level->bins() < 128 ? 8 : 4;
     // Noise lowers the correlation of fine views, so the best level speaks for the alignment.
-    const int reach = level == levels.rbegin() ? static_cast<int>(level->bins() / 6) : 1;
+    const int reach = level == levels.rbegin() || level->bins() <= 64 ? static_cast<int>(level->bins() / 6) : 1;
     mismatch = std::min(mismatch, aligner.refine(*level, rounds, reach));
     if (!finds_lean) continue;
     aligner.refine_lean(*level);
