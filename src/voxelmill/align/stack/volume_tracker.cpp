@@ -1,7 +1,6 @@
 #include "voxelmill/align/stack/volume_tracker.hpp"
 
 #include "voxelmill/align/elastic/aligned_scene.hpp"
-#include "voxelmill/align/volume/register_volumes.hpp"
 #include "voxelmill/align/volume/shared_patches.hpp"
 #include "voxelmill/device/queue.hpp"
 #include "voxelmill/stream/region.hpp"
@@ -90,9 +89,9 @@ void VolumeTracker::link_to(Link& link, const elastic::Scene& scene, const Trans
   Queue& queue = tracker_.queue();
   const elastic::Triple size = sizes_of(like_.shape);
   const bool is_elastic = is_full() && options_.registration.model == Model::kElastic;
-  RegisterOptions global = elastic::global_part_of(options_.registration);
+  RegisterOptions global = options_.registration;
   if (!is_full()) global.model = Model::kShift;
-  link.global.emplace(queue, scene, size, global, is_elastic ? kVoxelsUnderAField : 1 << 24);
+  link.global.emplace(queue, scene, size, global);
   link.from_anchor = from_anchor;
   link.best_correlation = 0;
   if (!is_elastic) return;

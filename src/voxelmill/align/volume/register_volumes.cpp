@@ -48,11 +48,9 @@ Registration register_volumes(const LazyImage& reference, const LazyImage& movin
   elastic::Scene first = loader.load(still, options.region), second = loader.load(moved);
   first.pixels = without_shared_patches(queue, first.pixels, second.pixels);
 
-  const bool is_elastic = options.model == Model::kElastic;
-  VolumeFinding found = VolumeReference(queue, first, sizes_of(shape), elastic::global_part_of(options),
-                                        is_elastic ? kVoxelsUnderAField : 1 << 24)
+  VolumeFinding found = VolumeReference(queue, first, sizes_of(shape), options)
                             .find(queue, second, between_voxel_sizes(still->layout(), moved->layout()));
-  if (is_elastic && found.is_match) {
+  if (options.model == Model::kElastic && found.is_match) {
     const elastic::ElasticReference bending(queue, first, sizes_of(shape));
     const auto fields =
         bending.find(queue, second.pixels, elastic::conditioning_range(queue, second.pixels), {&found.fit.matrix, 1});

@@ -57,8 +57,10 @@ struct VolumeReference::Pair {
 };
 
 VolumeReference::VolumeReference(Queue& queue, const elastic::Scene& reference, const elastic::Triple& size,
-                                 const RegisterOptions& options, int64_t most_voxels)
-    : options_(options), extent_{size, reference.aspect} {
+                                 const RegisterOptions& options)
+    : options_(elastic::global_part_of(options)),
+      is_under_field_(options.model == Model::kElastic),
+      extent_{size, reference.aspect} {
   require(options.model != Model::kHomography,
           "model is homography, which is for planes; a volume takes affine at most");
   const Array pixels =
@@ -68,6 +70,7 @@ VolumeReference::VolumeReference(Queue& queue, const elastic::Scene& reference, 
   const auto voxels_of = [&](const elastic::Rung& rung) {
     return int64_t{size[0] / rung.factor[0]} * (size[1] / rung.factor[1]) * (size[2] / rung.factor[2]);
   };
+  const int64_t most_voxels = is_under_field_ ? kMostSearchedVoxels : 1 << 24;
   while (ladder_.size() > 1 && voxels_of(ladder_[0]) > most_voxels) ladder_.erase(ladder_.begin());
   while (judging_rung_ + 1 < ladder_.size() && voxels_of(ladder_[judging_rung_]) > kMostSearchedVoxels) ++judging_rung_;
   rungs_ = elastic::on_rungs(queue, pixels, reference.base, ladder_);
@@ -136,13 +139,22 @@ VolumeFinding VolumeReference::best_match(const Pair& pair, Model model, const M
     }
   }
   VolumeFinding found{.fit = fits[0], .model = model, .is_match = is_match(fits[0])};
-  const bool is_open = found.fit.is_depth_open || found.fit.is_other_open;
-  found.is_ambiguous = !is_open && std::any_of(fits.begin() + 1, fits.end(), [&](const VolumeFit& rival) {
+  if (found.fit.is_depth_open || found.fit.is_other_open) return found;
+  for (const VolumeFit& rival : fits) {
+    const double distance = extent_.corner_distance(rival.matrix, found.fit.matrix);
     // What is left unexplained is compared, so that a perfect match beats one that is only good.
-    return is_match(rival) && is_within_reach(rival.matrix) && rival.correlation > 0.9 * found.fit.correlation &&
-           1 - rival.correlation < 1.5 * (1 - found.fit.correlation) + 0.002 &&
-           extent_.corner_distance(rival.matrix, found.fit.matrix) > 2 * ladder_[judging_rung_].factor[0];
-  });
+    const bool fits_as_well = rival.correlation > 0.9 * found.fit.correlation &&
+                              1 - rival.correlation < 1.5 * (1 - found.fit.correlation) + 0.002;
+    if (!fits_as_well || !is_match(rival) || !is_within_reach(rival.matrix) ||
+        distance < 2 * ladder_[judging_rung_].factor[0])
+      continue;
+    // A repeat matches everywhere. In a volume that is bent, each of the two matches another part, and a field joins
+    // them.
+    const bool is_repeat =
+        std::min(rival.matched, found.fit.matched) > 0.9 || distance > 8 * ladder_[judging_rung_].factor[0];
+    found.is_ambiguous = found.is_ambiguous || is_repeat;
+    found.rival_px = std::max(found.rival_px, distance);
+  }
   return found;
 }
 
@@ -152,7 +164,7 @@ VolumeFinding VolumeReference::judged(VolumeFinding found) const {
   found.volume_matrix = fit.matrix;
   found.matrix = fit.matrix.in_plane();
   found.method = options_.refine ? "correlation+pixels" : "correlation";
-  found.uncertainty_px = fit.uncertainty_px;
+  found.uncertainty_px = std::hypot(fit.uncertainty_px, found.rival_px / 2);
   found.residual_px = fit.residual_px;
   if (!found.is_match) {
     found.reason = "the volumes agree no better than chance under any transform that was tried";
@@ -162,12 +174,12 @@ VolumeFinding VolumeReference::judged(VolumeFinding found) const {
     found.reason = "the scene repeats, and several transforms fit it; set max_shift_px if the motion is small";
   } else if (!is_within_reach(fit.matrix)) {
     found.reason = "the volume has moved further than max_shift_px";
-  } else if (fit.matched < 0.5) {
+  } else if (fit.matched < 0.5 && !is_under_field_) {
     found.reason = fmt::format("only {:.0f}% of the detail matches; the motion may be more than the model allows",
                                100 * fit.matched);
-  } else if (fit.uncertainty_px > options_.max_uncertainty_px) {
+  } else if (found.uncertainty_px > options_.max_uncertainty_px) {
     found.reason = fmt::format("the corners are uncertain by {:.2g} voxels, more than max_uncertainty_px{}",
-                               fit.uncertainty_px, simpler);
+                               found.uncertainty_px, simpler);
   }
   found.ok = found.reason.empty();
   return found;

@@ -14,6 +14,7 @@ struct VolumeFinding : Registration {
   Model model = Model::kShift;  ///< The one that was fitted.
   bool is_match = false;        ///< Whether the volumes agree better than by chance.
   bool is_ambiguous = false;
+  double rival_px = 0;  ///< How far off a transform lies that fits about as well.
 };
 
 /// A volume that is prepared once, against which the global motion of others is found.
@@ -23,9 +24,9 @@ struct VolumeFinding : Registration {
 /// about any line.
 class VolumeReference {
  public:
-  /// `size` is the reference's own, unbinned. Rungs of over `most_voxels` are not used.
+  /// `size` is the reference's own, unbinned. For the elastic model, it finds the motion under the field.
   VolumeReference(Queue& queue, const elastic::Scene& reference, const elastic::Triple& size,
-                  const RegisterOptions& options, int64_t most_voxels = 1 << 24);
+                  const RegisterOptions& options);
 
   /// The search is among the shifts of `start`, and its turns if the model has them.
   VolumeFinding find(Queue& queue, const elastic::Scene& moving, const Matrix4& start = {});
@@ -42,6 +43,7 @@ class VolumeReference {
   VolumeFinding judged(VolumeFinding found) const;
 
   RegisterOptions options_;
+  bool is_under_field_;
   VolumeExtent extent_;
   elastic::Ladder ladder_;
   std::vector<Array> rungs_;

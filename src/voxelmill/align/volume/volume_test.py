@@ -86,6 +86,15 @@ def test_a_field(device):
     assert (np.linalg.norm(found.displacement() - field, axis=0) <= 2 * found.uncertainty_map()).mean() > 0.93
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_a_volume_so_bent_that_no_matrix_holds_most_of_it(seed):
+    field = smooth_field(SHAPE, 1.4, 20, seed)
+    found = vm.register(
+        photons(tissue(), 100), photons(deformed(tissue(), field), 100, 1), model="elastic", volume=True
+    )
+    assert (found.reason, field_error(found, field, 6) < 0.15) == ("", True)
+
+
 def test_volumes_that_do_not_fit_are_binned(tmp_path):
     scene = tissue((50, 100, 110), 3)
     moving, field = under_matrix(scene, turn(3, 0, 0), (2.2, -3.1, 4.7))
