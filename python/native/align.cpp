@@ -1,4 +1,6 @@
 // Alignments cross into Python as the JSON of their file format.
+#include <span>
+
 #include "bindings.hpp"
 #include "voxelmill/io/bytes/file.hpp"
 #include "voxelmill/jobs/align/itk_field.hpp"
