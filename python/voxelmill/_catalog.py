@@ -39,13 +39,20 @@ def _options_of(operation: str) -> dict[str, dict[str, Any]]:
     return {option["name"]: option for entry in entries for option in entry["options"]}
 
 
+@functools.cache
+def _optional_in(operation: str) -> set[str]:
+    """The options for which None means that they are not given."""
+    known = _options_of(operation)
+    return {name for name, option in known.items() if option["default"] is None and not option["required"]}
+
+
 def is_path(value: Any) -> bool:
     return isinstance(value, (str, os.PathLike))
 
 
 def _native_value(option: dict[str, Any], value: Any, color: bool) -> Any:
     name, kind = option["name"], option["kind"]
-    if value is None or is_path(value):
+    if kind not in ("geometry", "callback", "image", "lazy image") or value is None or is_path(value):
         return plain_option(value)
     if kind == "geometry":
         return native_geometry(value)
@@ -53,8 +60,7 @@ def _native_value(option: dict[str, Any], value: Any, color: bool) -> Any:
         if not callable(value):
             raise ArgumentError(f"{name} is {value!r}; it must be a function of the iteration and the residual")
         return value
-    is_index = option["words"] and hasattr(value, "__index__") and not getattr(value, "shape", ())
-    if kind not in ("image", "lazy image") or is_index:
+    if option["words"] and hasattr(value, "__index__") and not getattr(value, "shape", ()):
         return plain_option(value)
     value = streamed(value, color and option["like_input"])
     if isinstance(value, Unloaded):
@@ -64,8 +70,7 @@ def _native_value(option: dict[str, Any], value: Any, color: bool) -> Any:
 
 def native_options(operation: str, options: dict[str, Any], color: bool = False) -> dict[str, Any]:
     """An unknown name is passed on, for the library to refuse."""
-    known = _options_of(operation)
-    unset = {name for name, option in known.items() if option["default"] is None and not option["required"]}
+    known, unset = _options_of(operation), _optional_in(operation)
     return {
         name: _native_value(known[name], value, color) if name in known else plain_option(value)
         for name, value in options.items()

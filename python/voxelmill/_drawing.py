@@ -21,7 +21,7 @@ def _backdrop(image: Any) -> Picture:
         raise ArgumentError(f"the image has shape {values.shape}; it must be one frame")
     low, high = statistics(values, percentiles=(0.1, 99.9), device="cpu").percentiles
     gray = np.nan_to_num((values - low) / (high - low or 1)).clip(0, 1)
-    return np.repeat((255 * gray).astype(np.uint8)[..., None], 3, -1)
+    return np.asarray(np.repeat(255 * gray[..., None], 3, -1), np.uint8)
 
 
 def _plot(picture: Picture, points: NDArray[Any], index: int) -> None:

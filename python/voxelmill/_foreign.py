@@ -42,7 +42,8 @@ class ForeignArray(Unloaded):
 
 
 def _is_lazy(value: Any) -> bool:
-    if any(hasattr(value, name) for name in ("__array_interface__", "__cuda_array_interface__", "__dlpack__")):
+    # DLPack comes first: asking a tensor that has gradients for its CUDA interface raises.
+    if any(hasattr(value, name) for name in ("__dlpack__", "__array_interface__", "__cuda_array_interface__")):
         return False
     is_sliced = hasattr(value, "__getitem__") and isinstance(getattr(value, "dtype", None), np.dtype)
     lengths = getattr(value, "shape", ()) if is_sliced else ()

@@ -18,7 +18,7 @@ def meaningful_matches(start: Points, end: Points, shape: tuple[int, ...]) -> ND
     count, source, target = len(places), np.c_[places[:, :2], np.ones(len(places))], places[:, 2:]
     kept = np.zeros(count, bool)
     if count <= 3:
-        return kept[original.ravel()]
+        return np.asarray(kept[original.ravel()])
     log_factorial = np.r_[0, np.cumsum(np.log(np.arange(1, count + 1)))]
     sizes = np.arange(4, count + 1)
     log_tests = np.log((count - 3) / 6) + log_factorial[count] - log_factorial[count - sizes] - log_factorial[sizes - 3]
@@ -37,4 +37,4 @@ def meaningful_matches(start: Points, end: Points, shape: tuple[int, ...]) -> ND
         log_alarms = log_tests + (sizes - 3) * np.log(np.pi * ordered / (shape[0] * shape[1]))
         if log_alarms.min() < least:
             least, kept = float(log_alarms.min()), squared <= ordered[log_alarms.argmin()]
-    return kept[original.ravel()]
+    return np.asarray(kept[original.ravel()])

@@ -13,7 +13,8 @@ class EarlyCompile {
   /// As Queue::kernel names it. It does nothing on the CPU.
   void start(const Queue& queue, const std::string& file, const Defines& defines = {}) {
     if (queue.on_cpu()) return;
-    running_.push_back(std::async(std::launch::async, [&device = queue.device(), file, defines] { device.program(file, defines); }));
+    running_.push_back(
+        std::async(std::launch::async, [&device = queue.device(), file, defines] { device.program(file, defines); }));
   }
 
  private:

@@ -164,4 +164,11 @@ DeviceChoice choose_device(std::string_view name, const JobSize& job) {
   return {cpu_device(), "there is no usable GPU"};
 }
 
+std::future<void> start_device(std::string name, const JobSize& job) {
+  return std::async(std::launch::async, [name = std::move(name), job, caller = Job::current()] {
+    const Job::Member member(caller);
+    choose_device(name, job);
+  });
+}
+
 }  // namespace voxelmill

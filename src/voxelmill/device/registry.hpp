@@ -1,5 +1,6 @@
 #pragma once
 
+#include <future>
 #include <string>
 #include <vector>
 
@@ -33,5 +34,8 @@ struct DeviceChoice {
 /// Resolves Execution::device. "auto" depends on the machine and the job alone, never on earlier calls, and leaves the
 /// GPU drivers unstarted for a small job. It never picks an OpenCL CPU driver, which is slower than the cpu device.
 DeviceChoice choose_device(std::string_view name, const JobSize& job);
+/// Starts the driver of that device on another thread, as a GPU's takes half a second. An error shows when the device
+/// is used. The calling thread's Job must outlive the result, whose destructor waits.
+[[nodiscard]] std::future<void> start_device(std::string name, const JobSize& job);
 
 }  // namespace voxelmill

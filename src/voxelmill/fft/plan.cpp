@@ -97,7 +97,7 @@ FftTiling::FftTiling(Queue& queue, int64_t length, bool strided) : plan(fft_plan
                                    {"FFT_LINES", layout.lines},
                                    {"FFT_RADICES", layout.radices},
                                    {"FFT_RADIX_SET", radix_set},
-{"FFT_PASSES", layout.passes},
+                                   {"FFT_PASSES", layout.passes},
                                    {"FFT_PADDED", layout.padded}});
   }
 }

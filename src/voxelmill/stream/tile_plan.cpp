@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <map>
-#include <set>
 #include <optional>
+#include <set>
 
 #include "voxelmill/core/fail.hpp"
 #include "voxelmill/core/host_memory.hpp"
@@ -46,7 +46,8 @@ int64_t kept_bytes(const Stage& last) {
 
 std::shared_ptr<KeptChunks> cells_for(const Stage& stage, int64_t memory_bytes) {
   // A step's cell is a few launches and a wait, and so must be larger than a source's.
-  return std::make_shared<KeptChunks>(stage, std::min<int64_t>(memory_bytes / 256, is_source(stage) ? 1 << 18 : 1 << 24));
+  return std::make_shared<KeptChunks>(stage,
+                                      std::min<int64_t>(memory_bytes / 256, is_source(stage) ? 1 << 18 : 1 << 24));
 }
 
 /// What a tiling asks of one chunked stage.

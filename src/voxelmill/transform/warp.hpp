@@ -98,7 +98,7 @@ struct WarpWindow {
 };
 
 /// The same with a matrix for each frame. `in` must hold every tap that lies within its frame.
-void warp_frames(Queue& queue, const Array& in, const Array& out, const std::vector<Matrix>& matrices,
+void warp_frames(Queue& queue, const Array& in, const Array& out, std::vector<Matrix> matrices,
                  const Sampling& sampling, int64_t place, const WarpWindow& window = {});
 
 }  // namespace voxelmill

@@ -95,6 +95,15 @@ def test_clamping_repeats_the_edge(device):
     )
 
 
+@pytest.mark.small
+@pytest.mark.parametrize("kind", ["cubic", "spline"])
+def test_many_frames_with_matrices_of_their_own(device, kind):
+    stack = noise((9, 21, 37), np.uint16)
+    matrices = [np.linalg.matrix_power(TILT, frame - 4) for frame in range(8)] + [TURN]
+    exact = [reference(frame, matrix, kind) for frame, matrix in zip(stack, matrices, strict=True)]
+    assert_close(vm.warp(stack, matrices, interpolation=kind, device=device), np.array(exact), np.uint16, 1e-5)
+
+
 def test_a_matrix_for_each_colour_frame(device):
     stack = noise((2, 20, 37, 3))
     result = vm.warp(stack, [TILT, TURN], color=True, device=device)

@@ -80,7 +80,7 @@ void WarpStep::warp_tile(Queue& queue, const Tile& in, const Tile& out, std::vec
       std::vector<Matrix> matrices(planes);
       for (int64_t i = 0; i < planes; ++i) matrices[i] = some[i % at_once].matrix.in_plane();
       warp_frames(queue, from.reshape({-1, from.shape(2), from.shape(3)}).slice(0, skipped, skipped + planes),
-                  to.reshape({planes, to.shape(2), to.shape(3)}), matrices, own, own_place, window);
+                  to.reshape({planes, to.shape(2), to.shape(3)}), std::move(matrices), own, own_place, window);
     }
   });
 }

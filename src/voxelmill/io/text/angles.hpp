@@ -3,9 +3,9 @@
 #include <string>
 #include <vector>
 
-#include "voxelmill/io/text/text_file.hpp"
-
 namespace voxelmill {
+
+struct NumberTable;
 
 /// Angles in degrees, from a list in an NPY file or from a table of text (see parse_table): its only row or column,
 /// the column titled angle, theta, tilt, omega or phi, or the one beside a running index. A title that ends in "rad" or

@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <cmath>
 #include <filesystem>
-#include <utility>
 #include <mutex>
+#include <utility>
 
 #include "voxelmill/core/copy.hpp"
 #include "voxelmill/core/fail.hpp"

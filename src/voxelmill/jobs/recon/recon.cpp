@@ -5,6 +5,7 @@
 
 #include "voxelmill/core/fail.hpp"
 #include "voxelmill/core/job.hpp"
+#include "voxelmill/device/registry.hpp"
 #include "voxelmill/jobs/recon/axis.hpp"
 #include "voxelmill/jobs/recon/beam_hardening.hpp"
 #include "voxelmill/jobs/recon/slices.hpp"
@@ -39,6 +40,16 @@ bool has_tall_chunks(const Stage& source) {
   const Layout& layout = source.layout();
   const size_t rows = layout.axes.find('Y');
   return rows != std::string::npos && 8 * source.chunk()[rows] > layout.shape[rows];
+}
+
+/// The least that the job will be, before its geometry is known.
+JobSize least_size(const Stage& scan, const ReconOptions& options) {
+  const Layout& layout = scan.layout();
+  JobSize size{.holder = scan.origin().holder()};
+  if (!options.slices.empty() || !options.sweep.empty() || options.correction.bin > 1) return size;
+  size.core_seconds = 1e-8 * static_cast<double>(element_count(layout.shape));
+  size.moved_bytes = 3 * layout.bytes();
+  return size;
 }
 
 void warn_of_short_arc(const Geometry& geometry, const std::string& method) {
@@ -81,6 +92,7 @@ Outcome recon(StagePtr scan, const ReconOptions& options, const Execution& execu
   const Job job(execution);
   check_options(options);
   tomo::check_scan(scan->layout(), "recon");
+  const std::future<void> started = start_device(execution.device, least_size(*scan, options));
   // Screening, the search for the axis and each slab all read a few rows of every view.
   const KeptList decoded = keep_decoded(*scan, execution, has_tall_chunks);
   const ScanGeometry given = options.geometry.completed();

@@ -39,7 +39,7 @@ def test_an_outlier_goes_and_a_bright_line_stays(device):
 
 def test_bad_flats_are_named():
     counts = noise((4, 3, 5))
-    with pytest.raises(vm.ArgumentError, match="flat has shape 5x3; it must be one frame of 3x5"):
+    with pytest.raises(vm.ArgumentError, match="flat has shape 5x3; it must be a number, one frame of 3x5"):
         vm.attenuation(counts, np.ones((5, 3)))
     with pytest.raises(vm.ArgumentError, match="no brighter than the dark"):
         vm.attenuation(counts, np.ones((3, 5)), dark=np.ones((3, 5)))

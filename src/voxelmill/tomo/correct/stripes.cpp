@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "voxelmill/core/options.hpp"
+#include "voxelmill/device/early_compile.hpp"
 #include "voxelmill/device/pointwise.hpp"
 #include "voxelmill/stream/cast.hpp"
 #include "voxelmill/stream/evaluate.hpp"
@@ -12,7 +13,6 @@
 #include "voxelmill/tomo/correct/stripes_simd.hpp"
 #include "voxelmill/tomo/geometry/angles.hpp"
 #include "voxelmill/tomo/geometry/scan_parts.hpp"
-#include "voxelmill/device/early_compile.hpp"
 
 namespace voxelmill {
 namespace {
