@@ -1,9 +1,10 @@
-"""Time three whole jobs from file to file, beside the time of each stage when run alone. Prints a Markdown table."""
+"""Time three whole jobs from file to file, beside dd writing and flushing as many bytes. Prints a Markdown table."""
 
 import argparse
-import json
+import os
 import subprocess
 import tempfile
+import time
 from pathlib import Path
 from typing import Any
 
@@ -12,10 +13,6 @@ from job import micrograph
 from scipy import ndimage
 
 import voxelmill as vm
-
-TRANSFERS = ("upload", "download")
-# These are timed within "warp", which asks for each frame's transform.
-NESTED = ("sift", "match", "register")
 
 
 def drifting(folder: Path) -> list[Any]:
@@ -36,7 +33,7 @@ def scan(folder: Path) -> list[Any]:
 
 def sheets(folder: Path) -> list[Any]:
     plane = np.random.default_rng(0).integers(0, 4000, (512, 2048), np.uint16)
-    np.lib.format.open_memmap(folder / "in.npy", "w+", np.uint16, (10, 500, 512, 2048))[:] = plane
+    np.lib.format.open_memmap(folder / "in.npy", "w+", np.uint16, (3, 500, 512, 2048))[:] = plane
     return [
         "deskew",
         "--axes",
@@ -56,38 +53,37 @@ def sheets(folder: Path) -> list[Any]:
 JOBS = {
     "align": ("align 500 frames of 2048² uint16", drifting),
     "recon": ("reconstruct 1,800 projections of 512x2048 uint16", scan),
-    "deskew": ("deskew ten volumes of 500x512x2048 uint16", sheets),
+    "deskew": ("deskew three volumes of 500x512x2048 uint16", sheets),
 }
+
+
+def seconds(words: list[Any], output: Path) -> tuple[float, int]:
+    """The time of a command, and the bytes of its output, which is removed."""
+    os.sync()
+    start = time.perf_counter()
+    subprocess.run([str(word) for word in words], check=True)
+    taken, size = time.perf_counter() - start, output.stat().st_size
+    output.unlink()
+    return taken, size
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("jobs", nargs="*", metavar="JOB", help=f"any of {', '.join(JOBS)}; all by default")
-    parser.add_argument("--folder", default="/dev/shm", help="RAM-backed storage with 30 GB free")
+    parser.add_argument("--folder", default="/dev/shm", help="the storage to time, with 15 GB free")
     parser.add_argument("--device", default=vm.auto_device()[0])
     arguments = parser.parse_args()
-    print("| Job | Whole, s | Read | Transfer | Compute | Write | Whole / slowest |\n|---|---|---|---|---|---|---|")
+    print("| Job | Output, GB | Ours, s | dd, s |\n|---|---|---|---|")
     for name, make in (JOBS[job] for job in arguments.jobs or JOBS):
         with tempfile.TemporaryDirectory(dir=arguments.folder) as folder:
-            target = Path(folder, "out.tif")
-            words = [*make(Path(folder)), Path(folder, "in.npy"), target, "--device", arguments.device, "--json"]
-            runs = []
+            source, target = Path(folder, "in.npy"), Path(folder, "out.tif")
+            words = ["voxelmill", *make(Path(folder)), source, target, "--device", arguments.device, "--quiet"]
             # The first run compiles the kernels, and touches memory that a virtual machine may not have mapped yet.
-            for extra in ([], ["--profile"], []):
-                runs.append(json.loads(subprocess.check_output(["voxelmill", *map(str, words), *extra])))
-                target.unlink()
-        stages = {row["name"]: row["seconds"] for row in runs[1]["profile"] if row["kind"] == "stage"}
-        read, write, transfer = stages.pop("read"), stages.pop("write"), sum(stages.pop(key, 0) for key in TRANSFERS)
-        times = [
-            runs[2]["seconds"],
-            read,
-            transfer,
-            sum(time for key, time in stages.items() if key not in NESTED),
-            write,
-        ]
-        print(
-            f"| {name} | {' | '.join(f'{time:.2f}' for time in times)} | {times[0] / max(times[1:]):.2f} |", flush=True
-        )
+            seconds(words, target)
+            ours, size = seconds(words, target)
+            writing = ["dd", "if=/dev/zero", f"of={target}", "bs=16M", f"count={size >> 24}", "conv=fsync"]
+            floor, _ = seconds([*writing, "status=none"], target)
+        print(f"| {name} | {size / 1e9:.1f} | {ours:.2f} | {floor:.2f} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -24,6 +24,8 @@ Value value_from(const nb::handle& object) {
   if (object.is_none()) return {};
   if (nb::isinstance<nb::bool_>(object)) return nb::cast<bool>(object);
   if (int64_t integer = 0; nb::isinstance<nb::int_>(object) && nb::try_cast(object, integer)) return integer;
+  if (nb::isinstance<nb::float_>(object)) return nb::cast<double>(object);
+  if (std::vector<double> numbers; nb::isinstance<nb::list>(object) && nb::try_cast(object, numbers)) return numbers;
   if (nb::isinstance<nb::str>(object)) return nb::cast<std::string>(object);
   if (nb::isinstance<nb::bytes>(object)) return path_from(nb::borrow<nb::bytes>(object));
   if (nb::isinstance<Image>(object)) return nb::cast<Image>(object);
@@ -31,7 +33,6 @@ Value value_from(const nb::handle& object) {
   if (nb::isinstance<Geometry>(object)) return std::make_shared<const Geometry>(nb::cast<const Geometry&>(object));
   if (PyCallable_Check(object.ptr()) != 0) return callback_from(object);
   if (double number = 0; nb::try_cast(object, number)) return number;
-  if (std::vector<double> numbers; nb::try_cast(object, numbers)) return numbers;
   return std::string(nb::repr(object).c_str());
 }
 

@@ -112,8 +112,10 @@ def make_call(
 
 def report_from(report: _native.Report, borrowed: Borrowed | None = None) -> Report:
     """Its arrays go to the library that `borrowed` is from, but for the fields of transforms, which are NumPy's."""
-    wrap: Callable[[_native.Array], Any] = np.asarray if borrowed is None else borrowed.wrap
-    arrays = {name: np.asarray(array) if name == "fields" else wrap(array) for name, array in report.arrays.items()}
+    arrays = {
+        name: np.asarray(array) if borrowed is None or name == "fields" else borrowed.wrap(array)
+        for name, array in report.arrays.items()
+    }
     return Report(json.loads(report.json) | arrays, report)
 
 

@@ -46,6 +46,12 @@ def _optional_in(operation: str) -> set[str]:
     return {name for name, option in known.items() if option["default"] is None and not option["required"]}
 
 
+@functools.cache
+def _plain_defaults(operation: str) -> dict[str, Any]:
+    defaults = {name: option["default"] for name, option in _options_of(operation).items()}
+    return {name: value for name, value in defaults.items() if isinstance(value, (int, float, str))}
+
+
 def is_path(value: Any) -> bool:
     return isinstance(value, (str, os.PathLike))
 
@@ -78,6 +84,16 @@ def native_options(operation: str, options: dict[str, Any], color: bool = False)
     }
 
 
+def _without_defaults(operation: str, options: dict[str, Any]) -> dict[str, Any]:
+    """Setting an option takes a microsecond or two, which counts beside a GPU's quickest kernels."""
+    defaults = _plain_defaults(operation)
+    return {
+        name: value
+        for name, value in options.items()
+        if name not in defaults or type(value) is not type(defaults[name]) or value != defaults[name]
+    }
+
+
 def apply(
     name: str,
     image: Any,
@@ -96,7 +112,7 @@ def apply(
     """Run an operation: its image, or None for a measurement, and its report. `argument` names `image` in errors."""
     if name in ("add", "subtract", "convolve") and out is not None and options.get("dtype") is None:
         options = options | {"dtype": borrow(out.data if isinstance(out, Image) else out, "out").array.dtype}
-    settings = native_options(name, options, color)
+    settings = native_options(name, _without_defaults(name, options), color)
     result: _native.Image | None
     source = streamed(image, color)
     if isinstance(source, Unloaded):

@@ -81,9 +81,8 @@ Option& OptionList::add(std::string name, std::optional<double>& field, std::str
 Option& OptionList::add(std::string name, std::optional<DType>& field, std::string help) {
   Option& option = append(std::move(name), OptionKind::kText, std::move(help));
   option.may_be_none = true;
-  for (int type = 0; type <= static_cast<int>(DType::kF64); ++type) {
-    option.choices.emplace_back(name_of(static_cast<DType>(type)));
-  }
+  option.choices.resize(static_cast<size_t>(DType::kF64) + 1);
+  for (size_t type = 0; type < option.choices.size(); ++type) option.choices[type] = name_of(static_cast<DType>(type));
   option.get = [&field] { return field ? Value(std::string(name_of(*field))) : Value(); };
   option.store = [&field](const Value& value) {
     field = is_none(value) ? std::optional<DType>() : parse_dtype(std::get<std::string>(value));

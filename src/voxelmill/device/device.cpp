@@ -16,6 +16,12 @@ void log_variant(const std::string& key) {
   if (!path.empty()) std::ofstream(path, std::ios::app) << key + "\n";
 }
 
+std::string key_of(std::string_view name, const Defines& defines) {
+  std::string key(name);
+  for (const Define& define : defines) key.append(" ").append(define.name).append("=").append(define.value);
+  return key;
+}
+
 }  // namespace
 
 Device::Device(DeviceInfo info) : info_(std::move(info)) {}
@@ -40,9 +46,13 @@ std::shared_ptr<Queue> Device::lease_queue() {
           }};
 }
 
+bool Device::knows_program(std::string_view name, const Defines& defines) {
+  const std::lock_guard lock(mutex_);
+  return programs_.contains(key_of(name, defines));
+}
+
 const Program& Device::program(std::string_view name, const Defines& defines) {
-  std::string key(name);
-  for (const Define& define : defines) key.append(" ").append(define.name).append("=").append(define.value);
+  const std::string key = key_of(name, defines);
   std::unique_lock lock(mutex_);
   ProgramSlot& slot = programs_[key];
   lock.unlock();

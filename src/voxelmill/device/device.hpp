@@ -50,6 +50,8 @@ class Device {
 
   /// The embedded file src/voxelmill/`name`.kernel, compiled with `defines` at first use.
   const Program& program(std::string_view name, const Defines& defines);
+  /// Whether that has been asked for already.
+  bool knows_program(std::string_view name, const Defines& defines);
   /// Compiles any source in the dialect, or fetches it from the disk cache. `name` appears in compile errors.
   std::unique_ptr<Program> compile(std::string_view name, std::string_view source, const Defines& defines);
 

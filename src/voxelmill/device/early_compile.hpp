@@ -12,7 +12,7 @@ class EarlyCompile {
  public:
   /// As Queue::kernel names it. It does nothing on the CPU.
   void start(const Queue& queue, const std::string& file, const Defines& defines = {}) {
-    if (queue.on_cpu()) return;
+    if (queue.on_cpu() || queue.device().knows_program(file, defines)) return;
     running_.push_back(
         std::async(std::launch::async, [&device = queue.device(), file, defines] { device.program(file, defines); }));
   }

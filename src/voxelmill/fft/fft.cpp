@@ -134,6 +134,12 @@ void transform_long_rows(Queue& queue, const Array& in, const Array& out, int64_
   }
 }
 
+FftTiling tiling_of_rows(Queue& queue, int64_t n, LineAction action) {
+  FftTiling tiling(queue, n, false);
+  tiling.defines.insert(tiling.defines.end(), {{"REAL", 1}, {"ACTION", static_cast<int>(action)}});
+  return tiling;
+}
+
 /// The last axis, of real length `length`. Either array may be a half spectrum, as `action` says.
 void transform_rows(Queue& queue, const Array& in, const Array& out, int64_t length, LineAction action,
                     const Array& response = {}) {
@@ -148,8 +154,7 @@ void transform_rows(Queue& queue, const Array& in, const Array& out, int64_t len
                           {response.data<float>(), parts_of(response)});
     });
   } else if (FftTiling::fits(queue, n)) {
-    FftTiling tiling(queue, n, false);
-    tiling.defines.insert(tiling.defines.end(), {{"REAL", 1}, {"ACTION", static_cast<int>(action)}});
+    const FftTiling tiling = tiling_of_rows(queue, n, action);
     queue.launch(queue.kernel("fft/fft", "fft_real_rows", tiling.defines), tiling.grid(rows),
                  {Bytes(tiling.layout), tiling.shared, tiling.plan.twiddles, tiling.plan.places, as_floats(in),
                   in_width, as_floats(out), out_width, rows, as_floats(response), parts_of(response)});
@@ -237,6 +242,12 @@ void fft_filter(Queue& queue, const Array& in, const Array& out, const Array& re
   require(!in.overlaps(out) || (in.data() == out.data() && in.shape() == out.shape()),
           "the FFT's input and output must be the same array, or lie apart");
   transform_rows(queue, in, out, length, LineAction::kFilter, response);
+}
+
+void compile_fft_filter(EarlyCompile& early, Queue& queue, const Array& response) {
+  const int64_t n = response.count() - 1;
+  if (!queue.on_cpu() && FftTiling::fits(queue, n))
+    early.start(queue, "fft/fft", tiling_of_rows(queue, n, LineAction::kFilter).defines);
 }
 
 }  // namespace voxelmill

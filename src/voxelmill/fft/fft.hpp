@@ -8,6 +8,7 @@
 
 #include <vector>
 
+#include "voxelmill/device/early_compile.hpp"
 #include "voxelmill/device/queue.hpp"
 
 namespace voxelmill {
@@ -32,6 +33,8 @@ void inverse_real_fft(Queue& queue, const Array& spectrum, const Array& out, int
 /// With a response of one axis and n / 2 + 1 values, rows of `in` shorter than n are padded with zeros at their end,
 /// and rows of `out` shorter than n take the leading values. That is a single pass.
 void fft_filter(Queue& queue, const Array& in, const Array& out, const Array& response);
+/// Starts on the kernel that it takes for a response of one axis.
+void compile_fft_filter(EarlyCompile& early, Queue& queue, const Array& response);
 
 /// The middle of fft_filter, for callers that transform the rows themselves: `rows` holds the spectrum along its last
 /// axis only. It is transformed along the other axes of `response`, multiplied, and transformed back, in place.

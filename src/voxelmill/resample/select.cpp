@@ -72,9 +72,11 @@ class Select : public Stage {
 
   std::vector<Piece> pieces_of(const Box& box) const {
     std::vector<Piece> pieces;
+    // Chunks that are kept are computed one at a time anyway.
+    const int64_t batch = input_.kept() ? INT64_MAX : selection_.batch;
     for (int64_t first = box.start[axis_], end = first; first < box.end(axis_); first = end) {
       int64_t low = INT64_MAX, high = -1;
-      for (; end < box.end(axis_) && end - first < selection_.batch; ++end) {
+      for (; end < box.end(axis_) && end - first < batch; ++end) {
         const int64_t index = selection_.indices[end];
         if (index < 0) continue;
         if (skips_gaps_ && high >= 0 && (index > high + 1 || index < low - 1)) break;

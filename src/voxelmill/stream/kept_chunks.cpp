@@ -1,7 +1,6 @@
 #include "voxelmill/stream/kept_chunks.hpp"
 
 #include <algorithm>
-#include <optional>
 
 #include "voxelmill/core/copy.hpp"
 #include "voxelmill/core/fail.hpp"
@@ -80,15 +79,14 @@ void KeptChunks::make_room(int64_t count, int64_t memory_bytes) {
   file_room_bytes_ = ScratchFile::room_bytes();
 }
 
-bool KeptChunks::make_room_on(Queue& queue, int64_t count) {
+bool KeptChunks::make_room_on(Queue& queue, const Box& box) {
   try {
-    arena_ = queue.empty(DType::kU8, {count * cell_bytes_});
+    arena_ = queue.empty(stage_.layout().dtype, box.size);
   } catch (const Error& error) {
     if (error.code() != ErrorCode::kMemory) throw;
     return false;
   }
-  for (int64_t slot = 0; slot < count; ++slot) free_in_arena_.push_back(slot * cell_bytes_);
-  is_on_device_ = true;
+  on_device_ = box;
   return true;
 }
 
@@ -109,13 +107,14 @@ void KeptChunks::give_up_memory() {
   }
 }
 
-std::shared_ptr<KeptChunks::Content> KeptChunks::new_content(const Shape& shape) {
+std::shared_ptr<KeptChunks::Content> KeptChunks::new_content(const Box& box) {
   const std::lock_guard lock(slots_mutex_);
+  if (on_device_) return arena_ ? std::make_shared<Content>(Content{arena_.view(box.within(*on_device_))}) : nullptr;
   Content content;
   if (!free_in_arena_.empty()) {
     content.offset = take_last(free_in_arena_);
     content.array =
-        arena_.slice(0, content.offset, content.offset + cell_bytes_).reinterpret(stage_.layout().dtype, shape);
+        arena_.slice(0, content.offset, content.offset + cell_bytes_).reinterpret(stage_.layout().dtype, box.size);
   } else if (!free_in_file_.empty()) {
     content.offset = take_last(free_in_file_);
   } else {
@@ -129,8 +128,7 @@ std::shared_ptr<KeptChunks::Content> KeptChunks::new_content(const Shape& shape)
             const std::unique_ptr<const Content> owned(used);
             const std::lock_guard relock(slots_mutex_);
             if (!used->array) free_in_file_.push_back(used->offset);
-            // Another queue may still be reading a slot on a device.
-            if (used->array && arena_ && !is_on_device_) free_in_arena_.push_back(used->offset);
+            if (used->array && arena_) free_in_arena_.push_back(used->offset);
           }};
 }
 
@@ -150,12 +148,12 @@ void KeptChunks::compute(Queue& queue, const Box& box, const Array& into) const 
 
 KeptChunks::ContentPtr KeptChunks::computed(Queue& queue, int64_t cell) {
   const Box box = grid_[cell];
-  if (const std::shared_ptr<Content> content = new_content(box.size)) {
+  if (const std::shared_ptr<Content> content = new_content(box)) {
     const Array elements = content->array ? content->array : Array::empty(stage_.layout().dtype, box.size);
     compute(queue, box, elements);
     if (content->array || file_->write(content->offset, elements)) return content;
   }
-  if (!is_on_device_ && !has_warned_.exchange(true)) {
+  if (!on_device_ && !has_warned_.exchange(true)) {
     warn(fmt::format("{} has no room for a scratch file, so the job is slower; set TMPDIR to a folder that has",
                      ScratchFile::folder()));
   }
@@ -185,6 +183,14 @@ KeptChunks::ContentPtr KeptChunks::obtain(Queue& queue, int64_t index, bool wait
 
 void KeptChunks::fill(Queue& queue, int64_t cell) { obtain(queue, cell, false); }
 
+bool KeptChunks::read_from_device(Queue& queue, const Shape& cells, const Box& box, const Array& out) {
+  if (!on_device_ || !std::ranges::all_of(cells, [&](int64_t cell) { return obtain(queue, cell, true) != nullptr; }))
+    return false;
+  const std::lock_guard lock(slots_mutex_);
+  if (arena_) queue.copy(arena_.view(box.within(*on_device_)), out);
+  return static_cast<bool>(arena_);
+}
+
 void KeptChunks::read_part(Queue& queue, int64_t index, const Box& box, const Array& into) {
   const Box whole = grid_[index], part = overlap_of(box, whole);
   const Array target = into.view(part.within(box));
@@ -192,7 +198,7 @@ void KeptChunks::read_part(Queue& queue, int64_t index, const Box& box, const Ar
   if (!content) return compute(queue, part, target);
   if (!content->array) {
     file_->read(content->offset, whole.size, part.within(whole), target);
-  } else if (is_on_device_) {
+  } else if (on_device_) {
     queue.copy(content->array.view(part.within(whole)), target);
   } else {
     copy_on_host(content->array.view(part.within(whole)), target);
@@ -204,7 +210,7 @@ void KeptChunks::read_part(Queue& queue, int64_t index, const Box& box, const Ar
 
 void KeptChunks::read(Queue& queue, const Box& box, const Array& out) {
   const Shape cells = cells_in(box);
-  const Array into = is_on_device_ || queue.on_cpu() ? out : queue.staging(out.dtype(), box.size);
+  const Array into = on_device_ || queue.on_cpu() ? out : queue.staging(out.dtype(), box.size);
   const auto for_each_cell = [&](const auto& visit) {
     // A step uses the threads itself, and the working memory of one cell.
     parallel_for(std::ssize(cells), source_ != nullptr ? 1 : std::ssize(cells), [&](int64_t from, int64_t to) {
@@ -216,9 +222,10 @@ void KeptChunks::read(Queue& queue, const Box& box, const Array& out) {
     if (source_ != nullptr) timed.emplace(queue, "read");
     // Tiles in flight share the work, rather than wait for one another at each cell.
     for_each_cell([&](int64_t cell) { fill(queue, cell); });
+    if (read_from_device(queue, cells, box, out)) return;
     for_each_cell([&](int64_t cell) { read_part(queue, cell, box, into); });
   }
-  if (is_on_device_ || queue.on_cpu()) return;
+  if (on_device_ || queue.on_cpu()) return;
   const TimedStage timed(queue, "upload");
   queue.copy(into, out);
 }

@@ -3,6 +3,7 @@
 #include <atomic>
 #include <condition_variable>
 #include <mutex>
+#include <optional>
 
 #include "voxelmill/stream/scratch_file.hpp"
 #include "voxelmill/stream/stage.hpp"
@@ -28,8 +29,9 @@ class KeptChunks {
   void expect_reads(int64_t cell, int count) { cells_[cell].reads_left = count > 1 ? count : 0; }
   /// Makes room for `count` cells at a time: in up to `memory_bytes` of the host's memory, and beyond that on a disk.
   void make_room(int64_t count, int64_t memory_bytes);
-  /// The same in the queue's memory, for cells that are never dropped. False if it has no such room.
-  bool make_room_on(Queue& queue, int64_t count);
+  /// Makes room in the queue's memory for all cells of a box. They lie as in the image, so that a read is one copy.
+  /// False if it has no such room.
+  bool make_room_on(Queue& queue, const Box& box);
   /// The working memory that the cells take.
   int64_t memory_bytes() const;
   /// Drops the cells that are in memory, and keeps later ones on the disk.
@@ -55,11 +57,13 @@ class KeptChunks {
   };
 
   /// Null if there is no room. Its slot is free again when the last pointer goes.
-  std::shared_ptr<Content> new_content(const Shape& shape);
+  std::shared_ptr<Content> new_content(const Box& box);
   void compute(Queue& queue, const Box& box, const Array& into) const;
   ContentPtr computed(Queue& queue, int64_t cell);
   /// Null if the cell is not to be kept, or if another thread computes it and `waits` is false.
   ContentPtr obtain(Queue& queue, int64_t cell, bool waits);
+  /// False, with nothing done, unless all of these cells are there.
+  bool read_from_device(Queue& queue, const Shape& cells, const Box& box, const Array& out);
   void read_part(Queue& queue, int64_t cell, const Box& box, const Array& into);
 
   const Stage& stage_;
@@ -74,7 +78,7 @@ class KeptChunks {
   Shape free_in_arena_, free_in_file_;  ///< Offsets in bytes.
   std::unique_ptr<ScratchFile> file_;
   int64_t file_bytes_ = 0, file_room_bytes_ = 0;
-  bool is_on_device_ = false;
+  std::optional<Box> on_device_;  ///< What the arena holds, if it is on a device.
   std::atomic<bool> has_warned_ = false;
 
   std::mutex mutex_;

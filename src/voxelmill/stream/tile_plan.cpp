@@ -62,8 +62,14 @@ struct Demand {
   double decoded = 0, distinct = 0;  ///< Elements, if nothing is kept.
 
   double repeats() const { return decoded / std::max(distinct, 1.0); }
-  int64_t shared_cells() const {
-    return std::ranges::count_if(cells, [](const Cell& cell) { return cell.reads > 1; });
+
+  /// Around the cells that several tiles read.
+  Box shared_box() const {
+    Box box = Box::whole(Shape(chunks->box_of(0).ndim(), 0));
+    for (int64_t index = 0; index < std::ssize(cells); ++index) {
+      if (cells[index].reads > 1) box = box.joined(chunks->box_of(index));
+    }
+    return box;
   }
 
   /// The most cells that are kept at one time.
@@ -163,10 +169,10 @@ void TilePlan::plan_with_kept_chunks(const Stage& stage, Queue& queue, TilingRul
   int64_t host_bytes = 0;
   std::set<const Stage*> on_device;
   for (const auto& [chunked, demand] : demands) {
-    const int64_t all = demand.shared_cells() * demand.chunks->cell_bytes();
+    const Box shared = demand.shared_box();
+    const int64_t all = shared.count() * size_of(chunked->layout().dtype);
     const int64_t device_room = std::min(rules.budget_bytes / 2, rules.budget_is_firm ? room - host_bytes : INT64_MAX);
-    if (!queue.on_cpu() && !is_source(*chunked) && all <= device_room &&
-        demand.chunks->make_room_on(queue, demand.shared_cells())) {
+    if (!queue.on_cpu() && !is_source(*chunked) && all <= device_room && demand.chunks->make_room_on(queue, shared)) {
       on_device.insert(chunked);
       if (rules.budget_is_firm) room -= all;
     } else {

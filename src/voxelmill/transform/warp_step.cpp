@@ -4,7 +4,6 @@
 #include <cstring>
 
 #include "voxelmill/core/fail.hpp"
-#include "voxelmill/core/options.hpp"
 #include "voxelmill/device/queue.hpp"
 #include "voxelmill/device/registry.hpp"
 #include "voxelmill/stream/cast.hpp"
@@ -78,7 +77,6 @@ void WarpStep::fill_tile(Queue& queue, const Tile& in, const Tile& out, const Wa
 
 StagePtr build_warp(StagePtr input, int dimensions, const Sampling& sampling, const Shape& shape,
                     const std::function<StagePtr(WarpStep::Setting)>& make_step) {
-  check_options(sampling);
   const Layout layout = input->layout();
   const std::vector<int> spatial = spatial_axes(layout, dimensions, "warp");
   Shape own;

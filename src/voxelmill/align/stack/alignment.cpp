@@ -3,6 +3,7 @@
 
 #include "voxelmill/align/stack/align.hpp"
 #include "voxelmill/core/fail.hpp"
+#include "voxelmill/core/options.hpp"
 #include "voxelmill/stream/axes.hpp"
 
 namespace voxelmill {
@@ -47,6 +48,7 @@ Alignment inverted(const Alignment& alignment) {
 }
 
 StagePtr apply_alignment(StagePtr input, const Alignment& alignment, const Sampling& sampling) {
+  check_options(sampling);
   const Layout& layout = input->layout();
   const bool is_of_volumes = alignment.is_of_volumes();
   const int64_t frames = std::ssize(alignment.frames);

@@ -231,7 +231,7 @@ Array decode_chunk(const std::vector<Decoder>& decoders, Array stored, DType dty
   if (!decoders.empty()) check_claim(what, bytes, stored.bytes());
   for (auto decoder = decoders.rbegin(); decoder != decoders.rend(); ++decoder) {
     // What one codec hands to the next may be a little longer than the chunk.
-    stored = decode(*decoder, stored, decoder + 1 == decoders.rend() ? bytes : bytes + bytes / 64 + 1024, what);
+    stored = decode(*decoder, stored, decoder + 1 == decoders.rend() ? bytes : encoded_bound(bytes), what);
   }
   if (stored.bytes() != bytes) {
     fail(ErrorCode::kFormat, "{} is truncated or damaged: it holds {} bytes, not {}", what, stored.bytes(), bytes);
@@ -252,7 +252,7 @@ std::string encode_blosc(const BloscSettings& settings, std::string_view bytes, 
 }
 
 std::string encode(Codec codec, std::string_view bytes, int element_bytes) {
-  std::string out(bytes.size() + bytes.size() / 64 + 1024, '\0');
+  std::string out(encoded_bound(std::ssize(bytes)), '\0');
   int64_t size = 0;
   if (codec == Codec::kZstd) {
     const std::unique_ptr<ZSTD_CCtx, decltype(&ZSTD_freeCCtx)> state(ZSTD_createCCtx(), ZSTD_freeCCtx);

@@ -44,6 +44,8 @@ struct BloscSettings {
 };
 std::string encode_blosc(const BloscSettings& settings, std::string_view bytes, int element_bytes);
 
+/// The most that so many bytes take once they are encoded.
+constexpr int64_t encoded_bound(int64_t bytes) { return bytes + bytes / 64 + 1024; }
 /// For kZlib, kGzip and kZstd, at a quick level, and for kShuffle.
 std::string encode(Codec codec, std::string_view bytes, int element_bytes = 1);
 

@@ -21,6 +21,8 @@ namespace voxelmill {
 namespace {
 
 constexpr int64_t kStripBytes = 1 << 18;
+/// Compressed strips are written about this many bytes at a time.
+constexpr int64_t kRunBytes = 4 << 20;
 
 /// The last continued fraction of `value` whose terms fit 32 bits.
 std::string rational(double value) {
@@ -118,29 +120,35 @@ class TiffSink : public Sink {
   void write_in_turn(const Box& box, const Array& tile, const Turn& turn) override {
     if (!compressed()) return write_plain(box, tile);
     const int64_t rows = box.size[row_axis_], per_page = ceil_div(rows, strip_rows_);
-    std::vector<std::string> strips(tile.bytes() / (rows * row_bytes_) * per_page);
-    parallel_for(std::ssize(strips), 1, [&](int64_t index, int64_t) {
-      const int64_t top = index % per_page * strip_rows_, first = index / per_page * rows + top;
-      strips[index] =
-          compress(bytes_of(tile).substr(first * row_bytes_, std::min(strip_rows_, rows - top) * row_bytes_));
-    });
+    const int64_t strips = tile.bytes() / (rows * row_bytes_) * per_page;
     const auto place_of = [&](int64_t index) -> Place& {
       const int64_t strip = box.start[row_axis_] / strip_rows_ + index % per_page;
       return places_[frame_of_tile(box, index / per_page) * strips_ + strip];
     };
+    const int64_t per_run = std::min(ceil_div(strips, thread_count()), ceil_div(kRunBytes, strip_rows_ * row_bytes_));
+    std::vector<Array> runs(ceil_div(strips, per_run));
+    parallel_for(strips, per_run, [&](int64_t from, int64_t to) {
+      // From the pool, since fresh pages would cost as much as the codec.
+      const Array run = Array::empty(DType::kU8, {(to - from) * encoded_bound(strip_rows_ * row_bytes_)});
+      int64_t filled = 0;
+      for (int64_t index = from; index < to; ++index) {
+        const int64_t top = index % per_page * strip_rows_, first = index / per_page * rows + top;
+        const std::string strip =
+            compress(bytes_of(tile).substr(first * row_bytes_, std::min(strip_rows_, rows - top) * row_bytes_));
+        std::ranges::copy(strip, run.data<char>() + filled);
+        filled += place_of(index).bytes = std::ssize(strip);
+      }
+      runs[from / per_run] = run.slice(0, 0, filled);
+    });
     turn([&] {
       const std::lock_guard lock(end_mutex_);
-      for (int64_t index = 0; index < std::ssize(strips); ++index) {
-        place_of(index) = {end_, std::ssize(strips[index])};
-        end_ += std::ssize(strips[index]);
+      for (int64_t index = 0; index < strips; ++index) {
+        place_of(index).start = end_;
+        end_ += place_of(index).bytes;
       }
     });
-    parallel_for(std::ssize(strips), 16, [&](int64_t from, int64_t to) {
-      std::string run;
-      run.reserve(place_of(to - 1).start + place_of(to - 1).bytes - place_of(from).start);
-      for (int64_t index = from; index < to; ++index) run += strips[index];
-      file_.write(place_of(from).start, run);
-    });
+    parallel_for(strips, per_run,
+                 [&](int64_t from, int64_t) { file_.write(place_of(from).start, bytes_of(runs[from / per_run])); });
   }
 
   void commit() override {

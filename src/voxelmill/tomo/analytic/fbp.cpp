@@ -25,6 +25,8 @@ class FilteredBackprojection : public tomo::Reconstruction {
  private:
   void set_up(Queue& queue, const Execution&) override {
     filter_ = std::make_unique<RampFilter>(queue, scan_grid(), options_, span_);
+    filter_->compile(early_, queue);
+    compile_backprojector(early_, queue, scan_grid());
   }
 
   Cost slab_cost(const Slab& slab) const override {
@@ -42,6 +44,7 @@ class FilteredBackprojection : public tomo::Reconstruction {
   FbpOptions options_;
   tomo::Span span_;
   std::unique_ptr<RampFilter> filter_;
+  EarlyCompile early_;
 };
 
 class FbpTranspose : public Step {

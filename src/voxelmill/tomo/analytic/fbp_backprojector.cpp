@@ -13,6 +13,8 @@ struct Transposed : Pointwise {
 #include "voxelmill/tomo/analytic/fbp_backprojector_transposed.kernel"
 };
 
+constexpr const char* kSlicesFile = "tomo/analytic/fbp_backprojector";
+constexpr const char* kConeFile = "tomo/analytic/fbp_backprojector_cone";
 constexpr int kConeRun = 32;  // As in fbp_backprojector_cone.kernel.
 
 Lattice lattice_of(const ScanGrid& scan_grid, const Slab& slab, Span span) {
@@ -34,7 +36,7 @@ void backproject_in_tiles(Queue& queue, const Lattice& lattice, const std::vecto
     }
     ends[kind] = static_cast<int>(sorted.size() / 4);
   }
-  queue.launch(queue.kernel("tomo/analytic/fbp_backprojector", "fbp_tiles", {{"LANES", lanes}}),
+  queue.launch(queue.kernel(kSlicesFile, "fbp_tiles", {{"LANES", lanes}}),
                Grid::of_groups(
                    {ceil_div(lattice.width, 32), ceil_div(lattice.height, 32), ceil_div(lattice.slices, lanes)}, {256}),
                {filtered, volume, queue.upload(sorted), Bytes(lattice), Bytes(ends)});
@@ -71,7 +73,7 @@ void backproject_filtered(Queue& queue, const ScanGrid& scan_grid, const Slab& s
   }
   if (scan_grid.crosses_slices()) {
     const int64_t runs = backprojected_slices(slab) / kConeRun;
-    return queue.launch(queue.kernel("tomo/analytic/fbp_backprojector_cone", "fbp_cone"),
+    return queue.launch(queue.kernel(kConeFile, "fbp_cone"),
                         Grid::of_groups({ceil_div(scan_grid.width, 16), ceil_div(scan_grid.height, 16), runs}, {256}),
                         {filtered, volume, queue.upload(views), Bytes(lattice)});
   }
@@ -79,9 +81,14 @@ void backproject_filtered(Queue& queue, const ScanGrid& scan_grid, const Slab& s
   if (!scan_grid.diverges() && lattice.bins_per_pixel <= 1) {
     return backproject_in_tiles(queue, lattice, views, lanes, filtered, volume);
   }
-  queue.launch(queue.kernel("tomo/analytic/fbp_backprojector", "fbp_pixels", {{"LANES", lanes}}),
+  queue.launch(queue.kernel(kSlicesFile, "fbp_pixels", {{"LANES", lanes}}),
                Grid::cover({scan_grid.width, scan_grid.height, ceil_div(slab.slices, lanes)}, {16, 16}),
                {filtered, volume, queue.upload(views), Bytes(lattice)});
+}
+
+void compile_backprojector(EarlyCompile& early, const Queue& queue, const ScanGrid& scan_grid) {
+  if (scan_grid.crosses_slices()) return early.start(queue, kConeFile);
+  early.start(queue, kSlicesFile, {{"LANES", scan_grid.lanes(queue)}});
 }
 
 void backproject_filtered_transposed(Queue& queue, const ScanGrid& scan_grid, Span span, const Array& volume,

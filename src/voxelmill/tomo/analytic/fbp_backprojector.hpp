@@ -13,6 +13,7 @@ int64_t backprojected_slices(const Slab& slab);
 /// From (views, rows, span) into (slices, y, x).
 void backproject_filtered(Queue& queue, const ScanGrid& scan_grid, const Slab& slab, Span span, const Array& filtered,
                           const Array& volume);
+void compile_backprojector(EarlyCompile& early, const Queue& queue, const ScanGrid& scan_grid);
 /// Its transpose, for the whole volume.
 void backproject_filtered_transposed(Queue& queue, const ScanGrid& scan_grid, Span span, const Array& volume,
                                      const Array& filtered);

@@ -99,6 +99,11 @@ int64_t RampFilter::scratch_bytes(const ScanGrid& scan_grid, const FbpOptions& o
   return std::min(view_bytes * scan_grid.geometry.views(), std::max(kBatchBytes, view_bytes));
 }
 
+void RampFilter::compile(EarlyCompile& early, Queue& queue) const {
+  early.start(queue, Weighing::kFile);
+  compile_fft_filter(early, queue, response_);
+}
+
 Array RampFilter::apply(Queue& queue, const Slab& slab, const Array& sinogram, int64_t first_view) const {
   const int64_t views = sinogram.shape(0), width = bin_weights_.count();
   const int64_t batch = std::clamp<int64_t>(kBatchBytes / (4 * slab.rows * width), 1, views);

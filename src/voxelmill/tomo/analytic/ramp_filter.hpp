@@ -1,5 +1,6 @@
 #pragma once
 
+#include "voxelmill/device/early_compile.hpp"
 #include "voxelmill/device/queue.hpp"
 #include "voxelmill/tomo/analytic/fbp.hpp"
 #include "voxelmill/tomo/analytic/redundancy.hpp"
@@ -26,6 +27,7 @@ class RampFilter {
              const Redundancy& redundancy, bool transposed);
   /// The most that a call needs besides its arguments and result.
   static int64_t scratch_bytes(const ScanGrid& scan_grid, const FbpOptions& options, const Slab& slab);
+  void compile(EarlyCompile& early, Queue& queue) const;
 
   /// From (views, rows, bins) to (views, rows, span). The views are those from `first_view` on.
   Array apply(Queue& queue, const Slab& slab, const Array& sinogram, int64_t first_view = 0) const;

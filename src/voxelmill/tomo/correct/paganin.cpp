@@ -8,7 +8,6 @@
 #include "voxelmill/fft/fft.hpp"
 #include "voxelmill/stream/cast.hpp"
 #include "voxelmill/stream/evaluate.hpp"
-#include "voxelmill/stream/references.hpp"
 #include "voxelmill/stream/step.hpp"
 
 namespace voxelmill {
@@ -28,12 +27,17 @@ int64_t margin_of(double term, int64_t length) {
   return length == 1 ? 0 : static_cast<int64_t>(std::min(10 * std::sqrt(term) / (2 * pi) + 8, 2048.0));
 }
 
+Layout of_attenuation(Layout layout) {
+  if (layout.scan) layout.scan->holds = "attenuation";
+  return layout;
+}
+
 /// Frames are filtered in fixed bands of rows, so that a slab of a scan needs few other rows, and rounds as the whole.
 class Paganin : public Step {
  public:
   /// The filter is 1 / (1 + y_term · fy² + x_term · fx²), with f in cycles a pixel.
   Paganin(const StagePtr& floats, double y_term, double x_term)
-      : Step("paganin", floats, floats->layout()),
+      : Step("paganin", floats, of_attenuation(floats->layout())),
         y_term_(y_term),
         x_term_(x_term),
         y_axis_(layout().ndim() - 2),
@@ -137,9 +141,8 @@ StagePtr paganin(StagePtr transmission, const PaganinOptions& options) {
     return pi * kKevMicrometres / options.energy_kev.value_or(1) * 1e3 * options.distance_mm.value_or(0) *
            options.delta_beta.value_or(0) / (pixel_um * pixel_um);
   };
-  const StagePtr retrieved = std::make_shared<Paganin>(cast(std::move(transmission), DType::kF32),
-                                                       term(layout.axes.end()[-2]), term(layout.axes.back()));
-  return with_scan(retrieved, [](Scan& scan) { scan.holds = "attenuation"; });
+  return std::make_shared<Paganin>(cast(std::move(transmission), DType::kF32), term(layout.axes.end()[-2]),
+                                   term(layout.axes.back()));
 }
 
 Image paganin(const Image& transmission, const PaganinOptions& options, const Execution& execution) {

@@ -33,7 +33,9 @@ class RowSample : public Stage {
 
   Cost cost(const Box& box) const override {
     const Cost reading = Stage::cost(box);
-    return {reading.bytes + 12 * box.count(), reading.core_seconds + 1e-8 * static_cast<double>(box.count())};
+    // The rows are fetched in turn.
+    return {reading.bytes / ceil_div(std::max<int64_t>(box.size[1], 1), together_) + 12 * box.count(),
+            reading.core_seconds + 1e-8 * static_cast<double>(box.count())};
   }
 
   void compute(Queue& queue, const Box& box, const Array& out) const override {
