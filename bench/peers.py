@@ -52,7 +52,7 @@ def astra_cone(place: Place, beam: Any, volume: Any, views: Any) -> tuple[dict[s
     if not astra:
         return {}, {}
     detector = (beam.bin_size, beam.bin_size, beam.rows, beam.bins)
-    scan = astra.create_proj_geom("cone", *detector, np.radians(beam.angles), beam.source_axis, beam.axis_detector)
+    scan = astra.create_proj_geom("cone", *detector, np.radians(beam.angles_deg), beam.source_axis, beam.axis_detector)
     projector = astra.create_projector("cuda3d", scan, astra.create_vol_geom(*volume.shape[1:], len(volume)))
     by_rows, result = place.cupy.ascontiguousarray(views.swapaxes(0, 1)), volume.copy()
     return (
