@@ -95,10 +95,10 @@ def function(entry: dict[str, Any]) -> str:
         *(parameter(option) for option in options if not option["positional"]),
         *(f"{key}: {COMMON[key][0]}" for key in common),
     ]
-    values = ", ".join(f"{option['name']!r}: {option['name']}" for option in options)
+    values = "".join(f"        {option['name']!r}: {option['name']},\n" for option in options)
     keywords = [f"{key}={key}" for key in common] + [f"argument={first!r}"]
     keywords += ["is_measurement=True"] * is_measurement + ["wants_report=True"] * (is_measurement or name in RESULTS)
-    call = f"apply({name!r}, {first}, {{{values}}}, {', '.join(keywords)})"
+    call = f"apply({name!r}, {first}, options, {', '.join(keywords)})"
     if name in RESULTS:
         result = f"_results.of_{name}(*{call})"
     else:
@@ -106,6 +106,7 @@ def function(entry: dict[str, Any]) -> str:
     return (
         f"\ndef {name}({', '.join(parameters)}) -> {annotation}:\n"
         f'    r"""{docstring(entry, common, returns)}"""\n'
+        f"    options: dict[str, Any] = {{\n{values}    }}\n"
         f"    return {result}\n"
     )
 

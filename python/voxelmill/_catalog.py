@@ -77,6 +77,10 @@ def _native_value(option: dict[str, Any], value: Any, color: bool) -> Any:
 def native_options(operation: str, options: dict[str, Any], color: bool = False) -> dict[str, Any]:
     """An unknown name is passed on, for the library to refuse."""
     known, unset = _options_of(operation), _optional_in(operation)
+    if "angles_deg" in known and options.get("angles") is not None and not is_path(options["angles"]):
+        if options.get("angles_deg") is not None:
+            raise ArgumentError("give only one of angles, angles_deg and arc")
+        options = options | {"angles": "", "angles_deg": options["angles"]}
     return {
         name: _native_value(known[name], value, color) if name in known else plain_option(value)
         for name, value in options.items()

@@ -162,7 +162,7 @@ std::optional<Geometry> given_vectors(const ScanGeometry& options, const Layout&
 
 void ScanGeometry::describe(OptionList& list) {
   list.add("geometry", geometry, "A TOML file with any of the options from angles to mask; in Python also a beam");
-  list.add("angles", angles, "A file with the angle of each view").input_path();
+  list.add("angles", angles, "A file with the angle of each view; in Python also a list").input_path();
   list.add("angles_deg", angles_deg, "The angle of each view, as a list");
   list.add("arc", arc, "The degrees that even steps cover, starting at 0");
   list.add("include_end", include_end, "The last view is at the arc's end, not a step before it");

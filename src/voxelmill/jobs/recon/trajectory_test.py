@@ -86,6 +86,26 @@ def test_vectors_come_as_an_object_or_a_table(tmp_path):
         vm.recon(scan, geometry=beam, pitch=3, **options)
 
 
+@pytest.mark.parametrize(("stated", "message"), [(21, "a smaller one"), (8, "a larger one")])
+def test_a_pitch_that_the_views_contradict_is_refused(stated, message):
+    with pytest.raises(vm.ArgumentError, match=message):
+        recon(orbit(SPIRAL, 20, 64, FAR, heights=rise(SPIRAL, 16)), SPIRAL, pitch=stated, **CONE)
+
+
+def test_an_angle_that_is_counted_from_the_axis_is_refused():
+    beam, options = orbit(TURN, 48, 48, elevation=30), {"laminography_deg": 60, "data": "attenuation"}
+    with pytest.raises(vm.ArgumentError, match="the views fit 30 far better"):
+        recon(beam, TURN, **options)
+    assert recon(beam, TURN, direction="given", **options).report["laminography_deg"] == 60
+
+
+def test_angles_may_be_a_list():
+    scan = ball_scan(BALLS, orbit(TURN, 40, 64, FAR))
+    np.testing.assert_array_equal(vm.recon(scan, angles=TURN, **CONE), vm.recon(scan, angles_deg=TURN, **CONE))
+    with pytest.raises(vm.ArgumentError, match="looks like radians"):
+        vm.recon(scan, angles=np.radians(TURN), **CONE)
+
+
 def test_a_pitch_that_leaves_gaps_is_refused():
     with pytest.raises(vm.ArgumentError, match=r"pitch is 40 a turn.*unseen"):
         recon(orbit(SPIRAL, 20, 64, FAR, heights=rise(SPIRAL, 40)), SPIRAL, pitch=40, **CONE)
