@@ -79,6 +79,11 @@ def filters() -> Panels:
     }
 
 
+def instruments() -> Panels:
+    counts = noisy(cells((300, 300), 4), 200)
+    return {"Channel 0": counts[0], "Channel 1": counts[1], "preview, in the file's colours": in_color(counts)}
+
+
 def sheet_of(*rows: Panels) -> Image.Image:
     """Each panel is shown as `preview` shows it."""
     placed = []
@@ -98,9 +103,8 @@ def sheet_of(*rows: Panels) -> Image.Image:
 
 
 def main(folder: Path, screenshots: Path) -> None:
-    made = {
-        subject.__name__: subject() for subject in (denoising, aligning, stitching, tomography, lightsheet, filters)
-    }
+    subjects = (denoising, aligning, stitching, tomography, lightsheet, filters, instruments)
+    made = {subject.__name__: subject() for subject in subjects}
     pictures = {name: sheet_of(panels) for name, panels in made.items()}
     pictures["overview"] = sheet_of(made["denoising"] | made["aligning"], made["stitching"] | made["tomography"])
     pictures["report"] = Image.open(screenshots / "report_recon.png").crop((0, 0, 1150, 840))

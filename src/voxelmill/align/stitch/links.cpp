@@ -42,20 +42,28 @@ std::vector<Extent> windows_in(const Extent& shared, const Whole& best, bool is_
   return windows;
 }
 
-std::optional<Shift> refined(const Tiles& tiles, const Link& link, const Whole& best, const Vector& doubt) {
+/// Sets the link's offset and information, or gives false. `correct` may be empty.
+bool refine(const Tiles& tiles, const Vector& doubt, const Correction& correct, Link& link) {
   const Whole whole = rounded(link.offset);
   const Extent shared = shared_extent(tiles.shape(), whole);
-  if ((shared.size == 0).any()) return std::nullopt;
+  if ((shared.size == 0).any()) return false;
   const Whole factor(tiles.is_volume() ? 1 : shared.size[0], 1, 1);
+  const auto add = [&](Layers& all, int64_t tile, const Extent& window) {
+    Layers layers = tiles.read_layers(tile, window, factor);
+    if (correct) correct(layers, window.start);
+    std::ranges::move(layers, std::back_inserter(all));
+  };
   Layers first, second;
-  for (const Extent& window : windows_in(shared, best, tiles.is_volume())) {
-    for (Patch& patch : tiles.read_layers(link.first, window, factor)) first.push_back(std::move(patch));
-    for (Patch& patch : tiles.read_layers(link.second, {window.start - whole, window.size}, factor))
-      second.push_back(std::move(patch));
+  for (const Extent& window : windows_in(shared, link.best_place, tiles.is_volume())) {
+    add(first, link.first, window);
+    add(second, link.second, {window.start - whole, window.size});
   }
-  std::optional<Shift> shift = fit_shift(first, second, link.offset - as_vector(whole), doubt);
-  if (shift) shift->offset += as_vector(whole);
-  return shift;
+  const std::optional<Shift> shift = fit_shift(first, second, link.offset - as_vector(whole), doubt);
+  if (!shift) return false;
+  link.offset = shift->offset + as_vector(whole);
+  // Photon noise is greatest where the features are, which the fit does not know.
+  link.information = blunted(shift->information / 2, link.added_error_px);
+  return true;
 }
 
 }  // namespace
@@ -113,17 +121,18 @@ void measure_link(const Tiles& tiles, const Vector& expected, const Vector& reac
   link.is_weak = match.is_weak;
   if (match.verdict == Match::kFound) {
     const Vector doubt(tiles.is_volume() ? scale[0] : 1, scale[1], scale[2]);
-    if (const std::optional<Shift> shift = refined(tiles, link, first.start + match.best_place * factor, doubt)) {
-      link.verdict = Link::kUsed;
-      link.offset = shift->offset;
-      // Photon noise is greatest where the features are, which the fit does not know.
-      link.information = blunted(shift->information / 2, match.is_poor ? 4 * scale[2] : 0);
-    }
+    link.best_place = first.start + match.best_place * factor;
+    link.added_error_px = match.is_poor ? 4 * scale[2] : 0;
+    if (refine(tiles, doubt, {}, link)) link.verdict = Link::kUsed;
   } else if (match.verdict == Match::kNoMatch) {
     link.has_structure = {has_structure(tiles.read_layers(link.first, own, factor.min(own.size))),
                           has_structure(tiles.read_layers(link.second, other, factor.min(own.size)))};
     if (!link.has_structure[0] || !link.has_structure[1]) link.verdict = Link::kEmpty;
   }
+}
+
+void refit_link(const Tiles& tiles, const Correction& correct, Link& link) {
+  if (refine(tiles, Vector::Ones(), correct, link)) link.verdict = Link::kUsed;
 }
 
 }  // namespace voxelmill::mosaic

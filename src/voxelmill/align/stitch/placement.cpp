@@ -147,6 +147,14 @@ PlacedTiles place_tiles(const Tiles& tiles, const std::vector<Arrangement>& arra
   return placed;
 }
 
+void refit_tiles(const Tiles& tiles, const Correction& correct, PlacedTiles& placed) {
+  tiles.for_each(std::ssize(placed.links), [&](int64_t i) {
+    Link& link = placed.links[i];
+    if (link.verdict == Link::kUsed || link.verdict == Link::kContradicted) refit_link(tiles, correct, link);
+  });
+  placed.solution = solve_network(placed.stage.places, placed.links);
+}
+
 PlacedTiles place_as_given(const Tiles& tiles, const Arrangement& arrangement) {
   const Vector span = span_of(arrangement.places);
   const double spread = (span.cwiseQuotient(as_vector(tiles.shape())).array() + 1).prod();

@@ -17,6 +17,8 @@ struct PlacedTiles {
 /// cause, if the tiles do not overlap or match under any.
 PlacedTiles place_tiles(const Tiles& tiles, const std::vector<Arrangement>& arrangements,
                         std::optional<double> max_shift_px);
+/// Fits the links that were found again on corrected tiles, and solves again.
+void refit_tiles(const Tiles& tiles, const Correction& correct, PlacedTiles& placed);
 /// Takes the positions as they are. Throws if they can only be in another unit.
 PlacedTiles place_as_given(const Tiles& tiles, const Arrangement& arrangement);
 

@@ -203,3 +203,23 @@ def test_shading_is_removed_from_each_channel(dark):
     assert placed.dark[0] == pytest.approx(dark, abs=15)
     again, _ = vm.stitch(vm.Image(np.uint16(tiles), "MCYX"), **placed.options())
     np.testing.assert_allclose(again.data, whole.data, atol=1)
+
+
+@pytest.mark.parametrize("shaded", [0, 0.3])
+@pytest.mark.parametrize("turned", [False, True])
+def test_fibres_that_cross_the_overlaps_are_placed_as_well_as_is_claimed(shaded, turned):
+    """They say little of the distance between the tiles, and a window's edges or the shading can pass for more."""
+    off, claimed = [], []
+    for seed in range(4):
+        rng = np.random.default_rng(seed)
+        fibres = ndimage.gaussian_filter(rng.normal(size=(480, 480)), (12, 1.5) if turned else (1.5, 12))
+        stage = stage_grid((3, 3), (136, 136))
+        places = stage + rng.uniform(8, 16, stage.shape)
+        shading = 1 - shaded * ((np.indices((160, 160)) / 80 - 1) ** 2).mean(0)
+        tiles = rng.poisson(3000 * shading * cut_tiles(1 + 0.15 * fibres / fibres.std(), places, (160, 160))) + 100
+        _, placed = vm.stitch(np.uint16(tiles), positions_px=stage)
+        assert placed.ok.all()
+        off += list(errors(placed.positions_px, places))
+        claimed += list(placed.uncertainty_px)
+    assert np.mean(off) < 0.6
+    assert (np.array(off) < 3 * np.array(claimed)).all()

@@ -207,6 +207,34 @@ Shading estimate_shading(const Tiles& tiles, const Places& places, const std::ve
   return shading;
 }
 
+Correction evening_out(const Tiles& tiles, const Shading& shading) {
+  return [&](Layers& layers, const Whole& start) {
+    const int64_t rows = shading.field.shape(1), columns = shading.field.shape(2);
+    const auto node_and_share = [&](int axis, int64_t pixel, int64_t nodes) {
+      const double place = static_cast<double>((start[axis] + pixel) * (nodes - 1)) /
+                           static_cast<double>(std::max<int64_t>(tiles.shape()[axis] - 1, 1));
+      const int64_t node = std::min(static_cast<int64_t>(place), nodes - 2);
+      return std::pair(node, static_cast<float>(place - static_cast<double>(node)));
+    };
+    for (size_t layer = 0; layer < layers.size(); ++layer) {
+      Patch& patch = layers[layer];
+      const int channel = tiles.compared()[layer];
+      const auto dark = static_cast<float>(shading.dark[channel]);
+      const auto field = values_of(shading.field, channel);
+      for (int64_t row = 0; row < patch.size[0] * patch.size[1]; ++row) {
+        const auto [top, down] = node_and_share(1, row % patch.size[1], rows);
+        const Eigen::ArrayXf line =
+            (1 - down) * field.segment(top * columns, columns) + down * field.segment((top + 1) * columns, columns);
+        for (int64_t x = 0; x < patch.size[2]; ++x) {
+          const auto [left, across] = node_and_share(2, x, columns);
+          float& value = patch.values[row * patch.size[2] + x];
+          value = (value - dark) / (line[left] + across * (line[left + 1] - line[left]));
+        }
+      }
+    }
+  };
+}
+
 Shading shading_of_flat(const Image& flat, int channels, const std::vector<double>& dark) {
   StagePtr stage = cast(stage_of(flat), DType::kF32);
   const std::vector<int> plane = spatial_axes(stage->layout(), 2, "shading");

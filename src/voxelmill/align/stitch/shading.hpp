@@ -18,6 +18,9 @@ struct Shading {
 /// empty.
 Shading estimate_shading(const Tiles& tiles, const Places& places, const std::vector<double>& dark);
 
+/// Takes the shading out of pieces of the tiles that are not binned within the plane. Both must outlive the result.
+Correction evening_out(const Tiles& tiles, const Shading& shading);
+
 /// From an image of an even field, of any size, with one frame for all channels or one for each.
 Shading shading_of_flat(const Image& flat, int channels, const std::vector<double>& dark);
 /// The inverse of shading_of_flat, as float32.

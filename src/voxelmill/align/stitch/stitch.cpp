@@ -115,15 +115,24 @@ Outcome stitch(StagePtr input, const StitchOptions& options, const Execution& ex
   mosaic::PlacedTiles placed =
       options.refine ? place_tiles(tiles, arrangements, options.max_shift_px) : place_as_given(tiles, arrangements[0]);
   mosaic::Places& places = placed.solution.places;
-  if (options.refine && !tiles.is_volume()) {
-    for (mosaic::Vector& place : places) place[0] = std::round(place[0] - places[0][0]);
-  }
-  const mosaic::Whole canvas = mosaic::fit_canvas(places, tiles.shape(), 0);
-  require(canvas.maxCoeff() < INT32_MAX, "the mosaic would be {} pixels long; check the positions", canvas.maxCoeff());
+  const auto settle_canvas = [&] {
+    if (options.refine && !tiles.is_volume()) {
+      for (mosaic::Vector& place : places) place[0] = std::round(place[0] - places[0][0]);
+    }
+    mosaic::Whole size = mosaic::fit_canvas(places, tiles.shape(), 0);
+    require(size.maxCoeff() < INT32_MAX, "the mosaic would be {} pixels long; check the positions", size.maxCoeff());
+    return size;
+  };
+  mosaic::Whole canvas = settle_canvas();
   const mosaic::Shading shading = options.flat.data
                                       ? mosaic::shading_of_flat(options.flat, tiles.channels(), options.dark)
                                   : options.shading == "auto" ? estimate_shading(tiles, places, options.dark)
                                                               : mosaic::Shading();
+  // Shading slopes the opposite way in two neighbours, which looks like a shift of smooth detail.
+  if (shading.field && !placed.links.empty()) {
+    refit_tiles(tiles, evening_out(tiles, shading), placed);
+    canvas = settle_canvas();
+  }
 
   const DType dtype = options.dtype.value_or(layout.dtype);
   const auto fused = [&](StagePtr frames) {

@@ -1,5 +1,6 @@
 #include "voxelmill/align/stitch/subpixel.hpp"
 
+#include <Eigen/Cholesky>
 #include <Eigen/Eigenvalues>
 #include <algorithm>
 #include <array>
@@ -11,12 +12,17 @@ namespace {
 
 using Complex = std::complex<double>;
 constexpr double kHalfTurn = std::numbers::pi;
+constexpr double kHighest = 0.9 * kHalfTurn;
 constexpr int kRounds = 10;
+/// A fit stays within about this of its start, along a direction of which the patches tell nothing.
+constexpr double kLoosestPx = 10;
+/// The fit is linear while a patch is this many errors wide.
+constexpr double kLinearWidths = 30;
 /// The window spreads about this share of the power over all frequencies. It tells of the window, and not of the scene.
 constexpr double kLeakage = 0.01;
 constexpr int kBackgroundRadius = 6;
 /// Bands within a plane, and along the depth.
-constexpr int kRings = 12, kSlabs = 4;
+constexpr int kRingsToHalfTurn = 12, kRings = 18, kSlabs = 4;
 
 /// Fades to 0 at the ends of the part that both patches show. It moves with the scene, so it adds no shift of its own.
 Eigen::ArrayXf moving_window(const Whole& size, const Vector& offset) {
@@ -40,8 +46,9 @@ Eigen::ArrayXf moving_window(const Whole& size, const Vector& offset) {
 /// Of the cross spectrum C, with the shift taken out, over a band of frequencies k.
 struct BandSums {
   double count = 0, first_power = 0, second_power = 0, cross = 0;
-  Vector slope = Vector::Zero();  // Σ k Im C
-  Square bend = Square::Zero();   // Σ k kᵀ Re C
+  Vector slope = Vector::Zero();    // Σ k Im C
+  Square bend = Square::Zero();     // Σ k kᵀ Re C
+  Square scatter = Square::Zero();  // Σ k kᵀ (Im C)², which is the variance of the slope
 
   double power() const { return std::sqrt(first_power * second_power); }
 
@@ -55,8 +62,28 @@ struct BandSums {
   }
 };
 
-/// Frequencies above `highest` are left out.
-std::vector<BandSums> band_sums(const Patch& first, const Patch& second, const Vector& offset, const Vector& highest) {
+/// How frequencies are sorted into bands.
+struct Banding {
+  Vector highest;  ///< Those above it are left out.
+  /// Takes a frequency within the plane to one whose length says how much of the scene is left there.
+  Eigen::Matrix2d stretch = Eigen::Matrix2d::Identity();
+
+  /// Makes the rings follow a scene that has finer detail in one direction, so that no ring mixes detail with noise.
+  void follow(const Square& bend) {
+    const Eigen::SelfAdjointEigenSolver<Eigen::Matrix2d> axes(bend.bottomRightCorner<2, 2>());
+    const double strong = axes.eigenvalues()[1], weak = std::max(axes.eigenvalues()[0], strong / 100);
+    if (strong > 0)
+      stretch = Eigen::Vector2d(std::sqrt(strong / weak), 1).asDiagonal() * axes.eigenvectors().transpose();
+  }
+
+  /// Rings are narrow at low frequencies, where the signal falls fastest.
+  int ring_of(const Vector& k) const {
+    return std::min(static_cast<int>(std::sqrt((stretch * k.tail<2>()).norm() / kHalfTurn) * kRingsToHalfTurn),
+                    kRings - 1);
+  }
+};
+
+std::vector<BandSums> band_sums(const Patch& first, const Patch& second, const Vector& offset, const Banding& banding) {
   const Whole padded = fft_shape(first.size);
   const Eigen::ArrayXcf a = spectrum_of(detail_of(first, moving_window(first.size, offset), kBackgroundRadius), padded);
   const Eigen::ArrayXcf b =
@@ -75,10 +102,8 @@ std::vector<BandSums> band_sums(const Patch& first, const Patch& second, const V
     const auto slab = static_cast<int>(std::abs(k[0]) / kHalfTurn * kSlabs);
     for (int64_t x = 0; x < columns; ++x) {
       k[2] = frequency(2, x);
-      if (k.cwiseQuotient(highest).squaredNorm() >= 1) break;
-      // Rings are narrow at low frequencies, where the signal falls fastest.
-      const auto ring = static_cast<int>(std::sqrt(k.tail<2>().norm() / kHalfTurn) * kRings);
-      BandSums& band = bands[slab * kRings + ring];
+      if (k.cwiseQuotient(banding.highest).squaredNorm() >= 1) break;
+      BandSums& band = bands[slab * kRings + banding.ring_of(k)];
       const Complex own = a[row * columns + x], other = b[row * columns + x];
       // The column of frequency 0 holds each value twice.
       const double share = x == 0 ? 0.5 : 1;
@@ -88,45 +113,116 @@ std::vector<BandSums> band_sums(const Patch& first, const Patch& second, const V
       band.second_power += share * std::norm(other);
       band.cross += cross.real();
       band.slope += cross.imag() * k;
-      band.bend += cross.real() * k * k.transpose();
+      const Square outer = k * k.transpose();
+      band.bend += cross.real() * outer;
+      band.scatter += cross.imag() * cross.imag() / share * outer;
     }
   }
   return bands;
 }
 
-}  // namespace
-
-std::optional<Shift> fit_shift(const Layers& first, const Layers& second, const Vector& guess, const Vector& doubt) {
-  Shift shift{guess, Square::Zero()};
-  // Low frequencies lead until the high ones are within half a turn.
-  Vector highest = (kHalfTurn / 1.5) * doubt.cwiseInverse();
-  for (int round = 0; round < kRounds || highest.minCoeff() < 0.9 * kHalfTurn; ++round) {
-    highest = highest.cwiseMin(0.9 * kHalfTurn);
-    Vector slope = Vector::Zero();
-    Square bend = Square::Zero();
+/// The weighted sums of all layers and bands at one offset.
+class PhaseFit {
+ public:
+  PhaseFit(const Layers& first, const Layers& second, const Vector& offset, const Banding& banding)
+      : first_(first), second_(second), offset_(offset), banding_(banding) {
     for (size_t layer = 0; layer < first.size(); ++layer) {
-      const std::vector<BandSums> bands = band_sums(first[layer], second[layer], shift.offset, highest);
+      const std::vector<BandSums> bands = band_sums(first[layer], second[layer], offset, banding);
       double power = 0, count = 1;
       for (const BandSums& band : bands) {
         power += band.power();
         count += band.count;
       }
       for (const BandSums& band : bands) {
-        const double weight = 2 * band.weight(kLeakage * power / count);
+        const double weight = weights_.emplace_back(2 * band.weight(kLeakage * power / count));
         slope += weight * band.slope;
         bend += weight * band.bend;
+        scatter += weight * weight * band.scatter;
       }
     }
-    const Eigen::SelfAdjointEigenSolver<Square> axes(bend);
-    const Vector strengths = axes.eigenvalues().cwiseMax(0);
-    shift.information = axes.eigenvectors() * strengths.asDiagonal() * axes.eigenvectors().transpose();
-    const Vector damped = (strengths.array() + 0.1 / doubt.squaredNorm()).inverse();
-    const Vector step = -axes.eigenvectors() * damped.asDiagonal() * axes.eigenvectors().transpose() * slope;
-    shift.offset += step.cwiseMax(-doubt).cwiseMin(doubt);
-    if (!((shift.offset - guess).cwiseAbs().array() <= 3 * doubt.array()).all()) return std::nullopt;
-    if (highest.minCoeff() >= 0.9 * kHalfTurn && step.norm() < 0.005) break;
-    highest *= 2;
   }
+
+  /// How the slope answers to the offset. Unlike `bend` it leaves out the window's own edges, which move along and so
+  /// hold nothing in place. Along fibres that cross a narrow overlap, they are nearly all of `bend`.
+  Square response() const {
+    constexpr double kStepPx = 0.1;
+    Square changes = Square::Zero();
+    for (int axis = 0; axis < 3; ++axis) {
+      if (first_[0].size[axis] > 1)
+        changes.col(axis) = (slope_at(offset_ + kStepPx * Vector::Unit(axis)) - slope) / kStepPx;
+    }
+    return (changes + changes.transpose()) / 2;
+  }
+
+  Vector slope = Vector::Zero();
+  Square bend = Square::Zero(), scatter = Square::Zero();
+
+ private:
+  Vector slope_at(const Vector& offset) const {
+    Vector sum = Vector::Zero();
+    auto weight = weights_.begin();
+    for (size_t layer = 0; layer < first_.size(); ++layer) {
+      for (const BandSums& band : band_sums(first_[layer], second_[layer], offset, banding_))
+        sum += *weight++ * band.slope;
+    }
+    return sum;
+  }
+
+  const Layers &first_, &second_;
+  Vector offset_;
+  Banding banding_;
+  std::vector<double> weights_;
+};
+
+Square positive_part(const Square& symmetric) {
+  const Eigen::SelfAdjointEigenSolver<Square> axes(symmetric);
+  return axes.eigenvectors() * axes.eigenvalues().cwiseMax(0).asDiagonal() * axes.eigenvectors().transpose();
+}
+
+/// Low frequencies lead until the high ones are within half a turn.
+std::optional<Vector> approach(const Layers& first, const Layers& second, const Vector& guess, const Vector& doubt,
+                               Banding& banding) {
+  Vector offset = guess, highest = (kHalfTurn / 1.5) * doubt.cwiseInverse();
+  for (; highest.minCoeff() < 2 * kHighest; highest *= 2) {
+    banding.highest = highest.cwiseMin(kHighest);
+    const PhaseFit fit(first, second, offset, banding);
+    banding.follow(fit.bend);
+    const Square damped = positive_part(fit.bend) + 0.1 / doubt.squaredNorm() * Square::Identity();
+    offset -= damped.ldlt().solve(fit.slope).cwiseMax(-doubt).cwiseMin(doubt);
+    if (!((offset - guess).cwiseAbs().array() <= 3 * doubt.array()).all()) return std::nullopt;
+  }
+  return offset;
+}
+
+}  // namespace
+
+std::optional<Shift> fit_shift(const Layers& first, const Layers& second, const Vector& guess, const Vector& doubt) {
+  Banding banding;
+  const std::optional<Vector> start = approach(first, second, guess, doubt, banding);
+  if (!start) return std::nullopt;
+  const Square tether = Square::Identity() / (kLoosestPx * kLoosestPx);
+  const Vector reach = (3 * doubt).cwiseMax(as_vector(first[0].size) / 2);
+  Shift shift{*start, Square::Zero()};
+  Square response;
+  Vector step = Vector::Constant(INFINITY);
+  for (int round = 0; round < kRounds; ++round) {
+    const PhaseFit fit(first, second, shift.offset, banding);
+    if (step.norm() > 0.2) response = positive_part(fit.response());
+    // Noise where the scene has no detail shakes the slope, and adds nothing to its response.
+    const Square variance = response + positive_part(fit.scatter - response) + 1e-9 * Square::Identity();
+    shift.information = response * variance.ldlt().solve(response);
+    step = -(response + tether).ldlt().solve(fit.slope + tether * (shift.offset - *start));
+    shift.offset += step / std::max(step.norm() / 2, 1.0);
+    if (!((shift.offset - guess).cwiseAbs().array() <= reach.array()).all()) return std::nullopt;
+    if (step.norm() < 0.005) break;
+  }
+  // What a fit that has not settled still has to go counts as an error.
+  const Vector pull = shift.information * step;
+  shift.information -= pull * pull.transpose() / (1 + step.dot(pull));
+  // An error that is no small share of the patch changes what the two have in common, and grows beyond the linear one.
+  Square narrowness = (kLinearWidths * as_vector(first[0].size).cwiseInverse()).cwiseAbs2().asDiagonal();
+  narrowness(0, 0) = 1e-9;
+  shift.information *= (shift.information + narrowness).ldlt().solve(shift.information).eval();
   return shift;
 }
 

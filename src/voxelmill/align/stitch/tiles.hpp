@@ -22,6 +22,8 @@ class Tiles {
   const Whole& shape() const { return shape_; }
   bool is_volume() const { return is_volume_; }
   int channels() const { return channel_count(stage_->layout()); }
+  /// The channel of each layer.
+  const std::vector<int>& compared() const { return compared_; }
 
   /// Means of blocks of `factor` pixels. Pixels that fill no block are dropped. Safe from any thread.
   Patch read(int64_t tile, int channel, const Extent& extent, const Whole& factor) const;
