@@ -12,6 +12,9 @@
 namespace voxelmill {
 namespace {
 
+/// So many are read again, however short the series is.
+constexpr int64_t kCheapPixels = 1 << 24;
+
 /// A projection shows the motion of a volume as that of its middle plane, without its field.
 Transform of_projection(const Alignment& alignment, int64_t index) {
   const Transform transform = alignment.frames[index].transform();
@@ -24,9 +27,10 @@ Transform of_projection(const Alignment& alignment, int64_t index) {
 
 Preview preview_alignment(const Series& series, const Alignment& alignment, const Execution& execution) {
   Queue& queue = prepared_queue(series.stage(), execution);
-  const int64_t count = std::min<int64_t>(series.length(), 64);
-  const auto index_of = [&](int64_t i) { return i * series.length() / count; };
   const Shape& shape = series.frame_shape();
+  const int64_t affordable = std::max(kCheapPixels / element_count(shape), series.length() / 50);
+  const int64_t count = std::min(series.length(), std::clamp<int64_t>(affordable, 8, 64));
+  const auto index_of = [&](int64_t i) { return i * series.length() / count; };
 
   // Side by side in one frame, the two are scaled and halved alike.
   const Array both = queue.empty(DType::kF32, {2, shape[0], shape[1]});

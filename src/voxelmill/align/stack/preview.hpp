@@ -11,7 +11,8 @@ struct Preview {
   int64_t frames = 0;  ///< How many were averaged.
 };
 
-/// From at most 64 frames spread through the series, halved until the longer side is at most 1024 pixels.
+/// From at most 64 frames, or fewer large ones, spread through the series, halved until the longer side is at most 1024
+/// pixels.
 Preview preview_alignment(const Series& series, const Alignment& alignment, const Execution& execution);
 
 }  // namespace voxelmill
