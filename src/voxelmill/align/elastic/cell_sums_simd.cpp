@@ -1,3 +1,4 @@
+#include <cmath>
 #include <vector>
 
 #include "voxelmill/align/elastic/cell_sums.hpp"

@@ -1,6 +1,12 @@
 // NumPy's .npz format: NPY files in a ZIP archive.
 #include <unzip.h>
 
+// conda-forge's minizip is minizip-ng, which differs in one call.
+#if __has_include(<mz_strm.h>)
+#include <mz.h>
+#include <mz_strm.h>
+#endif
+
 #include "voxelmill/core/fail.hpp"
 #include "voxelmill/io/bytes/inflated.hpp"
 #include "voxelmill/io/format.hpp"
@@ -23,6 +29,14 @@ struct Member {
   fail(ErrorCode::kFormat, "{} is truncated or damaged: its list of members is not whole; copy it again", file.path());
 }
 
+int64_t start_of_open_member(unzFile archive) {
+#if __has_include(<mz_strm.h>)
+  return mz_stream_tell(unzGetStream(archive));
+#else
+  return static_cast<int64_t>(unzGetCurrentFileZStreamPos64(archive));
+#endif
+}
+
 std::vector<Member> npy_members(const InputPtr& file) {
   const std::unique_ptr<void, decltype(&unzClose)> archive(unzOpen64(file->path().c_str()), unzClose);
   if (!archive) damaged(*file);
@@ -42,7 +56,7 @@ std::vector<Member> npy_members(const InputPtr& file) {
     }
     // Only where the member starts is asked, since regions of it are read by offset.
     if (unzOpenCurrentFile2(archive.get(), nullptr, nullptr, 1) != UNZ_OK) damaged(*file);
-    const auto start = static_cast<int64_t>(unzGetCurrentFileZStreamPos64(archive.get()));
+    const int64_t start = start_of_open_member(archive.get());
     unzCloseCurrentFile(archive.get());
     members.push_back({std::string(name.substr(0, name.size() - 4)), method, static_cast<uint32_t>(entry.crc),
                        stretch_of(file, start, static_cast<int64_t>(entry.compressed_size))});
