@@ -223,3 +223,12 @@ def test_fibres_that_cross_the_overlaps_are_placed_as_well_as_is_claimed(shaded,
         claimed += list(placed.uncertainty_px)
     assert np.mean(off) < 0.6
     assert (np.array(off) < 3 * np.array(claimed)).all()
+
+
+@pytest.mark.parametrize("stripes", [(110,), (90, 1), (9, 90, 1)], ids=["columns", "rows", "each tile's own rows"])
+def test_a_cameras_stripes_do_not_pull_the_tiles(nine, stripes):
+    tiles, stage, places = nine
+    striped = np.float32(tiles + np.random.default_rng(3).normal(0, 40, stripes))
+    _, placed = vm.stitch(striped, positions_px=stage, shading="none")
+    assert placed.ok.all()
+    assert errors(placed.positions_px, places).max() < NOISE_LIMIT

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "voxelmill/align/stitch/stripes.hpp"
 #include "voxelmill/core/fail.hpp"
 #include "voxelmill/core/host_memory.hpp"
 #include "voxelmill/core/job.hpp"
@@ -100,8 +101,11 @@ Patch Tiles::read(int64_t tile, int channel, const Extent& extent, const Whole& 
 
 Layers Tiles::read_layers(int64_t tile, const Extent& extent, const Whole& factor) const {
   Layers layers;
-  for (const int channel : compared_)
-    limit_spikes(layers.emplace_back(read(tile, channel, extent, factor)), factor[1] * factor[2] > 1);
+  for (const int channel : compared_) {
+    Patch& patch = layers.emplace_back(read(tile, channel, extent, factor));
+    limit_spikes(patch, factor[1] * factor[2] > 1);
+    remove_line_offsets(patch);
+  }
   return layers;
 }
 

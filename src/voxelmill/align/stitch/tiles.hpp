@@ -27,7 +27,7 @@ class Tiles {
 
   /// Means of blocks of `factor` pixels. Pixels that fill no block are dropped. Safe from any thread.
   Patch read(int64_t tile, int channel, const Extent& extent, const Whole& factor) const;
-  /// The same for each channel that places the tiles, with its spikes limited.
+  /// The same for each channel that places the tiles, with its spikes limited and without stripes.
   Layers read_layers(int64_t tile, const Extent& extent, const Whole& factor) const;
   /// The factors that bring `size` to at most `most` blocks, and keep the blocks as near to cubes as `least` blocks
   /// along each axis allow. Unless this is a volume, all planes make one block.
