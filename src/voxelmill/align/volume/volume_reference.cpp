@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numbers>
 
+#include "voxelmill/align/volume/plane_patterns.hpp"
 #include "voxelmill/core/fail.hpp"
 #include "voxelmill/core/parallel.hpp"
 #include "voxelmill/device/queue.hpp"
@@ -158,6 +159,16 @@ VolumeFinding VolumeReference::best_match(const Pair& pair, Model model, const M
   return found;
 }
 
+void VolumeReference::correct_depth(const Pair& pair, VolumeFit& fit) const {
+  const std::optional<DepthCorrection> correction =
+      depth_by_patterns(ladder_[judging_rung_], pair.queue.to_host(rungs_[judging_rung_]),
+                        pair.queue.to_host(pair.moving[judging_rung_]), fit.matrix);
+  if (!correction) return;
+  fit.matrix = fit.matrix * Matrix4::translation({0, 0, correction->shift_z});
+  fit.uncertainty_px = std::hypot(fit.uncertainty_px, correction->uncertainty_px);
+  fit.depth_uncertainty_px = correction->uncertainty_px;
+}
+
 VolumeFinding VolumeReference::judged(VolumeFinding found) const {
   const VolumeFit& fit = found.fit;
   const char* simpler = found.model == Model::kShift ? "" : "; try a simpler model";
@@ -213,6 +224,7 @@ VolumeFinding VolumeReference::find(Queue& queue, const elastic::Scene& moving, 
   }
   if (options_.refine && judging_rung_ > 0)
     found.fit = refine(pair, found.model, found.fit.matrix, judging_rung_ - 1, 0);
+  if (!is_under_field_ && !found.fit.is_depth_open) correct_depth(pair, found.fit);
   return judged(found);
 }
 

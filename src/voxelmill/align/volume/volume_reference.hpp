@@ -40,6 +40,7 @@ class VolumeReference {
   std::vector<Matrix4> promising_turns(const Pair& pair, const Matrix4& start) const;
   VolumeFinding best_match(const Pair& pair, Model model, const Matrix4& start);
   bool is_within_reach(const Matrix4& matrix) const;
+  void correct_depth(const Pair& pair, VolumeFit& fit) const;
   VolumeFinding judged(VolumeFinding found) const;
 
   RegisterOptions options_;

@@ -115,6 +115,22 @@ def test_shared_borders_do_not_pin_the_volumes():
     assert field_error(found, field) < 0.06
 
 
+FLICKER = 1 + 0.05 * np.random.default_rng(1).normal(size=(2, SHAPE[0], 1, 1))
+POWER_STEPS = 1 + 0.2 * (np.arange(SHAPE[0]) // 7)[:, None, None]
+
+
+@pytest.mark.parametrize(
+    "light", [FLICKER, FLICKER[[0, 0]], [POWER_STEPS] * 2], ids=["flicker", "the same in both", "power steps"]
+)
+def test_the_light_of_whole_planes_is_not_taken_for_depth(device, light):
+    faint = tissue(sigma=2.5) + 2
+    moving, _ = under_matrix(faint, np.eye(3), (2.4, 0.7, -1.8))
+    pair = photons(faint * light[0], 100), photons(moving * light[1], 100, 1)
+    found = vm.register(*pair, model="shift", volume=True, device=device)
+    assert found.ok
+    assert abs(found.matrix[2, 3] - 2.4) < min(0.15, 3 * found.uncertainty_px)
+
+
 def lattice():
     z, y, x = np.indices(SHAPE)
     return np.cos(0.8 * z) + np.cos(0.7 * y) + np.cos(0.6 * x)
