@@ -14,21 +14,6 @@
 namespace voxelmill {
 namespace {
 
-/// The mean of up to 16 views from all over the scan, as (rows, bins).
-Array typical_view(const StagePtr& views, const Execution& execution) {
-  const Shape& shape = views->layout().shape;
-  const StagePtr finite = tomo::filled_in(views);
-  Queue& queue = prepared_queue(*finite, execution);
-  const int64_t count = std::min<int64_t>(shape[0], 16), rows = tomo::rows_of(shape);
-  Array mean = Array::zeros(DType::kF32, {rows, shape.back()});
-  for (int64_t i = 0; i < count; ++i) {
-    const Array view = tomo::scan_part(queue, *finite, i * shape[0] / count, 1, 0, rows);
-    std::transform(mean.data<float>(), mean.data<float>() + mean.count(), view.data<float>(), mean.data<float>(),
-                   [&](float sum, float value) { return sum + value / static_cast<float>(count); });
-  }
-  return mean;
-}
-
 double mean_of_columns(const Array& view, int64_t first, int64_t end) {
   double sum = 0;
   for (int64_t row = 0; row < view.shape(0); ++row)
@@ -62,6 +47,20 @@ Image open_beam_frame(const StagePtr& views, const Shape& open_beam, const Execu
 }
 
 }  // namespace
+
+Array typical_view(const StagePtr& views, const Execution& execution) {
+  const Shape& shape = views->layout().shape;
+  const StagePtr finite = tomo::filled_in(views);
+  Queue& queue = prepared_queue(*finite, execution);
+  const int64_t count = std::min<int64_t>(shape[0], 16), rows = tomo::rows_of(shape);
+  Array mean = Array::zeros(DType::kF32, {rows, shape.back()});
+  for (int64_t i = 0; i < count; ++i) {
+    const Array view = tomo::scan_part(queue, *finite, i * shape[0] / count, 1, 0, rows);
+    std::transform(mean.data<float>(), mean.data<float>() + mean.count(), view.data<float>(), mean.data<float>(),
+                   [&](float sum, float value) { return sum + value / static_cast<float>(count); });
+  }
+  return mean;
+}
 
 Image even_frame(const Shape& scan, double level) {
   const Array frame = Array::empty(DType::kF32, Shape(scan.begin() + 1, scan.end()));

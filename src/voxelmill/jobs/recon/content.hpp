@@ -13,6 +13,9 @@ struct ScanContent {
 
 ScanContent content_of(const ScanCorrection& options, const StagePtr& views, const Execution& execution);
 
+/// The mean of up to 16 views from all over the scan, as (rows, bins) on the host.
+Array typical_view(const StagePtr& views, const Execution& execution);
+
 /// A frame of one value.
 Image even_frame(const Shape& scan, double level);
 

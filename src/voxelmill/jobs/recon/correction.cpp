@@ -8,6 +8,7 @@
 #include "voxelmill/core/options.hpp"
 #include "voxelmill/jobs/recon/content.hpp"
 #include "voxelmill/jobs/recon/screening.hpp"
+#include "voxelmill/jobs/recon/shadows.hpp"
 #include "voxelmill/resample/resample.hpp"
 #include "voxelmill/resample/select.hpp"
 #include "voxelmill/stream/references.hpp"
@@ -166,6 +167,7 @@ ScanCorrection::Sinograms ScanCorrection::apply(const StagePtr& views, const Geo
   std::optional<tomo::References> references;
   if (has_beam) {
     references.emplace(layout, content.references);
+    if (screen) mask_shadows(views, *references, execution, report);
     framing.rows = rows_across_gaps(references->unlit_rows(), tomo::rows_of(layout.shape), report);
     report.set("flats_left_out", references->spoiled_flats);
     report.set("darks_left_out", references->spoiled_darks);

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import tifffile
+from scipy import ndimage
 
 import voxelmill as vm
 from support.scans import BEAM, CENTER, HALF_TURN, ROD, chords, drawn, error, for_all_frames, raw_scan, write_nxtomo
@@ -232,3 +233,34 @@ def test_wide_defects_leave_no_ring(device, fault):
     cleaned = vm.remove_stripes(sinogram.astype("f4"), center=CENTER, device=device)
     assert error(vm.fbp(sinogram, beam), TRUTH) > 2 * SOUND
     assert error(vm.fbp(cleaned, beam), TRUTH) < 1.5 * SOUND
+
+
+def shaded(left, right, light, penumbra):
+    """The share of the beam that passes a collimator."""
+    is_open = (np.arange(96) >= left) & (np.arange(96) < 96 - right)
+    return light + (1 - light) * ndimage.gaussian_filter1d(1.0 * is_open, penumbra, mode="nearest")
+
+
+@pytest.mark.parametrize("collimator", [(2, 2, 0.003, 0.1), (5, 0, 0.02, 1), (0, 4, 0.4, 0.7)])
+def test_a_shadow_that_an_even_flat_does_not_show(device, collimator):
+    counts = np.random.default_rng(0).poisson(BEAM * shaded(*collimator) * np.exp(-np.stack([SINOGRAM] * 4, 1)))
+    with pytest.warns(vm.VoxelmillWarning, match="lie in a shadow"):
+        volume = vm.recon(vm.Image(np.uint16(counts)), flat=BEAM, arc=180, device=device)
+    assert set(np.flatnonzero(shaded(*collimator) < 0.99)) <= set(volume.report["bins_in_shadow"])
+    assert volume.report["center"] == pytest.approx(CENTER, abs=0.1)
+    assert error(volume, TRUTH) < SOUND
+
+
+@pytest.mark.parametrize("wall", [3, 8, 30])
+@pytest.mark.parametrize("radius", [48, 50, 54])
+def test_a_tube_at_the_detectors_edges_is_no_shadow(wall, radius):
+    tube = chords([(0, 0, radius, 0.03), (0, 0, radius - wall, -0.03)])
+    volume = vm.recon(vm.Image(BEAM * np.exp(-tube)), flat=BEAM, arc=180, center=CENTER)
+    assert len(volume.report["bins_in_shadow"]) == 0
+
+
+def test_bins_that_the_beam_hardly_reaches_do_not_normalise_the_views():
+    rng, beam = np.random.default_rng(0), BEAM * shaded(4, 0, 0.003, 0.1)
+    counts = rng.poisson(beam * np.exp(-np.stack([SINOGRAM] * 8, 1)))
+    volume = vm.recon(vm.Image(np.uint16(counts)), flat=np.uint16(rng.poisson(beam, (10, 8, 96))), arc=180)
+    assert (volume.report["normalized_by"], len(volume.report["views_left_out"])) == ("none", 0)

@@ -25,6 +25,15 @@ struct Sums {
   double count = 0, total = 0, squares = 0;
 };
 
+/// The bins of a row that get under a twentieth of its beam. Their noise would drown what the others tell.
+Shape dim_bins(const References& references, int64_t row) {
+  const float* beam = references.beams.data<float>() + row * references.bins;
+  const double least = 0.05 * quantile({beam, beam + references.bins}, 0.9);
+  Shape bins = index_range(0, references.bins);
+  std::erase_if(bins, [&](int64_t bin) { return !(beam[bin] < least); });
+  return bins;
+}
+
 }  // namespace
 
 void ViewSurvey::divide_by(double gain) {
@@ -43,6 +52,8 @@ Survey survey_of(const StagePtr& views, const References* references, const Shap
   const Shape rows = sampled_rows(shape);
   const int64_t bins = shape.back(), blocks = std::clamp<int64_t>(bins / 2, 1, 64);
   const auto as_attenuation = [&](float value) { return references != nullptr ? attenuation_of(value) : value; };
+  std::vector<Shape> dim(rows.size());
+  for (size_t i = 0; references != nullptr && i < rows.size(); ++i) dim[i] = dim_bins(*references, rows[i]);
   Survey survey(shape[0]);
   for_each_sampled_frame(views, execution, [&](int64_t view, const Array& sample) {
     ViewSurvey& found = survey[view];
@@ -53,8 +64,9 @@ Survey survey_of(const StagePtr& views, const References* references, const Shap
       const float* values = sample.data<float>() + i * bins;
       std::copy_n(values, bins, line.begin());
       if (references != nullptr) references->divide_row(view, rows[i], values, line.data());
-      all.add(line);
       if (!open_beam.empty()) open.add(part(open_beam[0], open_beam[1]));
+      for (const int64_t bin : dim[i]) line[bin] = NAN;
+      all.add(line);
       std::vector<float>& means = found.blocks.emplace_back(blocks);
       for (int64_t block = 0; block < blocks; ++block)
         means[block] = as_attenuation(Sums(part(block * bins / blocks, (block + 1) * bins / blocks)).mean());
