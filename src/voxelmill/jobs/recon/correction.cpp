@@ -15,7 +15,9 @@
 #include "voxelmill/tomo/correct/filling.hpp"
 #include "voxelmill/tomo/correct/paganin.hpp"
 #include "voxelmill/tomo/correct/stripes.hpp"
+#include "voxelmill/tomo/geometry/angles.hpp"
 #include "voxelmill/tomo/geometry/scan_parts.hpp"
+#include "voxelmill/tomo/geometry/trajectory.hpp"
 #include "voxelmill/tomo/ranks.hpp"
 
 namespace voxelmill {
@@ -128,7 +130,7 @@ void ScanCorrection::describe(OptionList& list) {
       .at_least(0);
   list.add("saturation", saturation,
            "The count that marks gaps and saturated pixels; the largest if not given, 0 for none");
-  list.add("screen", screen, "Leave out views, flats and darks that are blank or unlike the others");
+  list.add("screen", screen, "Leave out views, flats and darks that are blank or unlike the others, and check the arc");
   list.add("leave_out", leave_out, "Views to leave out, counted from 0").at_least(0);
   list.add("normalize", normalize, "What tells each view's beam: the file's exposures, then air, unless one is named")
       .one_of({"auto", "air", "exposure", "none"});
@@ -167,7 +169,8 @@ ScanCorrection::Sinograms ScanCorrection::apply(const StagePtr& views, const Geo
   std::optional<tomo::References> references;
   if (has_beam) {
     references.emplace(layout, content.references);
-    if (screen) mask_shadows(views, *references, execution, report);
+    // Over a short arc, a part of the sample may stay at the edge.
+    if (screen && coverage_of(geometry.angles_deg, 360).arc > 160) mask_shadows(views, *references, execution, report);
     framing.rows = rows_across_gaps(references->unlit_rows(), tomo::rows_of(layout.shape), report);
     report.set("flats_left_out", references->spoiled_flats);
     report.set("darks_left_out", references->spoiled_darks);
@@ -184,6 +187,7 @@ ScanCorrection::Sinograms ScanCorrection::apply(const StagePtr& views, const Geo
       .stripe_radius = static_cast<int>(ceil_div(stripes.value_or(has_beam ? StripeOptions().radius : 0), bin)),
       .is_tilt_series = content.data == "tilt-series",
       .truncation = truncation_of(screened.survey)};
+  if (screen) result.ends = judge_ends(screened.survey, tomo::with_views(geometry, screened.kept).angles_deg);
   if (framing.flipped.find('X') != std::string::npos) std::ranges::reverse(result.truncation);
   const auto divided = [&](double threshold, bool takes_log) {
     return framing(attenuation_with(views, *references, screened.gains, threshold, takes_log));

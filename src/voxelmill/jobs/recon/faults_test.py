@@ -6,7 +6,19 @@ import tifffile
 from scipy import ndimage
 
 import voxelmill as vm
-from support.scans import BEAM, CENTER, HALF_TURN, ROD, chords, drawn, error, for_all_frames, raw_scan, write_nxtomo
+from support.scans import (
+    BEAM,
+    CENTER,
+    FULL_TURN,
+    HALF_TURN,
+    ROD,
+    chords,
+    drawn,
+    error,
+    for_all_frames,
+    raw_scan,
+    write_nxtomo,
+)
 from support.tomography import assert_near
 
 SINOGRAM, TRUTH = chords(ROD), drawn(ROD)
@@ -264,3 +276,33 @@ def test_bins_that_the_beam_hardly_reaches_do_not_normalise_the_views():
     counts = rng.poisson(beam * np.exp(-np.stack([SINOGRAM] * 8, 1)))
     volume = vm.recon(vm.Image(np.uint16(counts)), flat=np.uint16(rng.poisson(beam, (10, 8, 96))), arc=180)
     assert (volume.report["normalized_by"], len(volume.report["views_left_out"])) == ("none", 0)
+
+
+def test_a_dense_core_on_an_axis_near_the_edge_is_no_shadow():
+    sinogram = chords([(0, 0, 22, 0.08), (3, 1, 70, 0.002)], FULL_TURN, center=1.5)
+    volume = vm.recon(vm.Image(BEAM * np.exp(-sinogram)), flat=BEAM, arc=360, center=1.5)
+    assert len(volume.report["bins_in_shadow"]) == 0
+
+
+def turned(discs, arc):
+    return raw_scan(chords(discs, np.arange(300) * arc / 300), np.arange(300) * arc / 300)
+
+
+@pytest.mark.filterwarnings("ignore:.*doubtful")
+@pytest.mark.parametrize(("true", "given"), [(180, 360), (360, 180)])
+def test_half_a_turn_and_a_full_one_are_not_confused(true, given):
+    with pytest.raises(vm.ArgumentError, match=f"angles cover {given}°.* Give --arc {true},"):
+        vm.recon(turned(ROD, true), arc=given)
+    assert error(vm.recon(turned(ROD, true), arc=given, screen=False), TRUTH) > 2 * SOUND
+
+
+def test_a_full_turn_that_ends_elsewhere_is_warned_of():
+    with pytest.warns(vm.VoxelmillWarning, match="last view is unlike the first"):
+        vm.recon(turned(ROD, 330), arc=360)
+
+
+@pytest.mark.parametrize("arc", [180, 360])
+@pytest.mark.parametrize("other", [(-14, -9), (-14, 9), (14, -9)], ids=["about the axis", "across", "along"])
+def test_a_symmetric_sample_does_not_seem_to_have_another_arc(arc, other):
+    discs = [(0, 0, 36, 0.012), (14, 9, 7, 0.012), (*other, 7, 0.012)]
+    assert error(vm.recon(turned(discs, arc)), drawn(discs)) < SOUND

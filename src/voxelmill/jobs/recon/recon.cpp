@@ -58,6 +58,24 @@ void warn_of_short_arc(const Geometry& geometry, const std::string& method) {
   warn(fmt::format("the views cover {:.4g}°, too little for {}; try --method tv", arc, method));
 }
 
+/// For views that are taken to lie on one circle.
+void check_ends(tomo::ScanEnds ends) {
+  constexpr const char* kWayOut = "or --no-screen if the angles are right";
+  require(
+      ends != tomo::ScanEnds::kFullTurn,
+      "the angles cover 180°, but the views make a full turn: the last is like the first, and the middle one is its "
+      "mirror image. Give --arc 360, {}",
+      kWayOut);
+  require(ends != tomo::ScanEnds::kOnlyHalfTurn,
+          "the angles cover 360°, but the views make half a turn: the last is the mirror image of the first. Give "
+          "--arc 180, {}",
+          kWayOut);
+  if (ends != tomo::ScanEnds::kApart) return;
+  warn(
+      "after a full turn the last view is unlike the first. Check the angles, and if the sample has moved, try "
+      "--align-views");
+}
+
 void report_beam_shape(const Geometry& geometry, const ScanGeometry& given, Report& report) {
   const char* shape = geometry.beam == Beam::kParallel ? "parallel" : geometry.beam == Beam::kFan ? "fan" : "cone";
   report.set("beam", shape);
@@ -120,6 +138,8 @@ Outcome recon(StagePtr scan, const ReconOptions& options, const Execution& execu
   if (!options.method.is_iterative() && !sinograms.is_tilt_series) warn_of_short_arc(geometry, options.method.name);
   const AxisCorrection axis =
       settle_axis(sinograms, recorded.views(), geometry, trajectory, given, options, execution, report);
+  if (!trajectory.vectors && !trajectory.rises() && axis.misplacement.bins.empty() && axis.misplacement.rows.empty())
+    check_ends(sinograms.ends);
 
   const GridOptions grid = given.grid_of(geometry);
   report.set("pixel_size", grid.pixel_size);

@@ -48,6 +48,8 @@ int64_t shadow_width(const std::vector<double>& profile) {
   double lightest = profile[0];
   for (int64_t last = 0; last < bins / 4; ++last) {
     lightest = std::min(lightest, profile[last]);
+    // A shadow is level. What grows lighter on the way in is a round sample on an axis near the edge.
+    if (lightest < 0.8 * profile[0]) break;
     const double beside = profile[last + penumbra];
     if (!(lightest - beside > kLeastShadowStep && lightest > kLeastShadowRatio * beside)) continue;
     int64_t width = last + 1;
