@@ -6,6 +6,7 @@
 #include "voxelmill/core/fail.hpp"
 #include "voxelmill/core/options.hpp"
 #include "voxelmill/denoise/averages.hpp"
+#include "voxelmill/denoise/lone_pixels.hpp"
 #include "voxelmill/denoise/noise_fit.hpp"
 #include "voxelmill/denoise/scales.hpp"
 #include "voxelmill/device/queue.hpp"
@@ -152,11 +153,13 @@ Outcome denoise(StagePtr input, const DenoiseOptions& options, const Execution& 
   const auto channels = static_cast<size_t>(channel_count(layout));
   const auto models = std::make_shared<std::vector<NoiseModel>>();
   const auto build = [&](const StagePtr& channel) -> StagePtr {
-    models->push_back(
-        is_given ? given_noise(options, models->size(), channels)
-                 : fit_noise(noise_blocks(sample_windows(*channel, axes.in_time || axes.in_depth ? 4 : 1, execution)),
-                             axes.noise_depth()));
-    const StagePtr clean = without_noise(channel, models->back(), axes, options.strength);
+    const std::vector<Array> windows = sample_windows(*channel, axes.in_time || axes.in_depth ? 4 : 1, execution);
+    const NoiseModel& noise = models->emplace_back(is_given ? given_noise(options, models->size(), channels)
+                                                            : fit_noise(noise_blocks(windows), axes.noise_depth()));
+    const auto filter = [&](const StagePtr& noisy) { return without_noise(noisy, noise, axes, options.strength); };
+    const StagePtr clean = !noise.is_silent() && has_lone_pixels(windows, noise)
+                               ? sparing_lone_pixels(channel, noise, filter)
+                               : filter(channel);
     return options.removed ? std::make_shared<RemovedNoise>(channel, clean) : clean;
   };
   StagePtr result = cast(gaps_as_nan(std::move(input)), DType::kF32);

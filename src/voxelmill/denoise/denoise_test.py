@@ -224,3 +224,25 @@ def test_the_command_and_what_was_removed(tmp_path):
 def test_bad_input_is_named(image, options, cause):
     with pytest.raises(vm.ArgumentError, match=cause):
         vm.denoise(image, **options)
+
+
+@pytest.mark.parametrize(("axes", "shape"), [("YX", (91, 70)), ("ZYX", (9, 41, 35)), ("TYX", (12, 41, 35))])
+@pytest.mark.parametrize("value", [0, 9000, 60000])
+def test_hot_and_dead_pixels_do_not_become_spots(device, axes, shape, value):
+    counts = expose(1000 + 50 * np.broadcast_to(TISSUE[: shape[-2], : shape[-1]], shape))
+    is_faulty = np.zeros(shape, bool)
+    is_faulty[..., [0, 9, 20, 20, -1], [0, 30, 11, 12, 17]] = True
+    faulty = vm.Image(np.where(is_faulty, np.uint16(value), counts), axes)
+    noise = {"gain": 2.2, "offset": 100, "read_noise": 3, "device": device}
+    result, sound = vm.denoise(faulty, **noise).data, vm.denoise(vm.Image(counts, axes), **noise).data
+    deviation = 2.2 * 1050**0.5
+    assert abs(result - sound)[~is_faulty].max() < deviation / 2
+    # Each moves by the noise of a median, which in a corner is of three pixels and has 3/4 of their deviation.
+    assert abs(result[is_faulty] - value).max() < 4 * 0.75 * deviation
+
+
+def test_tiles_with_hot_pixels_equal_the_whole():
+    counts = expose(5 * np.tile(TISSUE, (3, 1, 1))[:, :100])
+    counts[np.random.default_rng(0).random(counts.shape) < 0.002] = 9000
+    movie = vm.Image(np.tile(counts, (4, 1, 1)) + expose(np.ones((12, 100, 192)), 1), "TYX")
+    assert np.array_equal(vm.denoise(movie, memory="10M").data, vm.denoise(movie).data)
