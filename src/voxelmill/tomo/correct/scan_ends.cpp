@@ -57,8 +57,9 @@ double mirrored_misfit(const ViewSlopes& one, const ViewSlopes& other) {
 int whole_arc_of(const std::vector<double>& angles_deg) {
   const std::vector<double> steps = steps_of(angles_deg);
   const double step = median_of(steps), span = std::abs(angles_deg.back() - angles_deg.front());
-  const auto middle = static_cast<double>(angles_deg.size() / 2);
-  if (!(std::abs(angles_deg[angles_deg.size() / 2] - angles_deg.front() - middle * step) < std::abs(step))) return 0;
+  const size_t middle = angles_deg.size() / 2;
+  if (!(std::abs(angles_deg[middle] - angles_deg.front() - static_cast<double>(middle) * step) < std::abs(step)))
+    return 0;
   for (const int arc : {180, 360}) {
     if (std::abs(arc - span) < 1.5 * std::abs(step)) return arc;
   }
