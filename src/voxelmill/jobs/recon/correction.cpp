@@ -14,6 +14,7 @@
 #include "voxelmill/stream/references.hpp"
 #include "voxelmill/tomo/correct/filling.hpp"
 #include "voxelmill/tomo/correct/paganin.hpp"
+#include "voxelmill/tomo/correct/scan_ends.hpp"
 #include "voxelmill/tomo/correct/stripes.hpp"
 #include "voxelmill/tomo/geometry/angles.hpp"
 #include "voxelmill/tomo/geometry/scan_parts.hpp"

@@ -4,10 +4,13 @@
 
 #include "voxelmill/core/report.hpp"
 #include "voxelmill/stream/stage.hpp"
-#include "voxelmill/tomo/correct/scan_ends.hpp"
 #include "voxelmill/tomo/geometry/geometry.hpp"
 
 namespace voxelmill {
+
+namespace tomo {
+enum class ScanEnds;
+}
 
 /// How the command turns a raw scan into a sinogram.
 struct ScanCorrection {
@@ -36,7 +39,7 @@ struct ScanCorrection {
     bool is_tilt_series = false;
     /// At the first and the last bin, the attenuation over that in the sample's densest part.
     std::array<double, 2> truncation{};
-    tomo::ScanEnds ends = tomo::ScanEnds::kNoFault;
+    tomo::ScanEnds ends{};
   };
   /// `geometry` is that of `views`.
   Sinograms apply(const StagePtr& views, const Geometry& geometry, const Execution& execution, Report& report) const;

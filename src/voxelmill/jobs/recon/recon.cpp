@@ -14,6 +14,7 @@
 #include "voxelmill/stream/references.hpp"
 #include "voxelmill/stream/tile_plan.hpp"
 #include "voxelmill/tomo/correct/references.hpp"
+#include "voxelmill/tomo/correct/scan_ends.hpp"
 #include "voxelmill/tomo/geometry/angles.hpp"
 #include "voxelmill/tomo/geometry/center.hpp"
 #include "voxelmill/tomo/geometry/scan_grid.hpp"
