@@ -1,6 +1,7 @@
-"""Includes point one way, the compute library knows no file format, and the formats know no subject."""
+"""Includes point one way, the compute library knows no file format, the formats know no subject, and no names clash."""
 
 import re
+from collections import Counter
 from pathlib import Path
 
 SOURCES = Path(__file__).parents[1] / "src/voxelmill"
@@ -39,3 +40,22 @@ def test_includes_point_down():
                 if not may_include(own, other):
                     wrong.append(f"{path.relative_to(SOURCES)} includes {other}")
     assert wrong == []
+
+
+def types_defined_in(path):
+    """With their namespaces. Those in a namespace without a name are left out."""
+    namespaces = []
+    for line in path.read_text().splitlines():
+        if opened := re.fullmatch(r"namespace ?([\w:]*) ?\{", line):
+            namespaces.append(opened[1])
+        elif line.startswith("}  // namespace"):
+            namespaces.pop()
+        elif (defined := re.match(r"(?:struct|class|enum(?: class)?) (\w+) [^;]*\{", line)) and all(namespaces):
+            yield "::".join([*namespaces, defined[1]])
+
+
+def test_no_two_types_share_a_name():
+    """The linker would give one of them the other's constructors and destructor, and say nothing."""
+    counts = Counter(name for path in SOURCES.rglob("*.[ch]pp") for name in set(types_defined_in(path)))
+    assert "voxelmill::Array" in counts
+    assert [name for name, count in counts.items() if count > 1] == []

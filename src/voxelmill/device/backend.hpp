@@ -5,7 +5,7 @@
 
 namespace voxelmill {
 
-struct Survey {
+struct DeviceSurvey {
   std::vector<DeviceInfo> devices;
   std::string absence;  ///< Why there are none, and the cure.
 };
@@ -30,9 +30,9 @@ std::unique_ptr<Event> wrap_event(void* handle);
 }  // namespace opencl
 
 Device& cpu_device();
-Survey survey_cuda();
+DeviceSurvey survey_cuda();
 std::unique_ptr<Device> open_cuda(const DeviceInfo& info);
-Survey survey_opencl();
+DeviceSurvey survey_opencl();
 std::unique_ptr<Device> open_opencl(const DeviceInfo& info);
 
 }  // namespace voxelmill

@@ -23,9 +23,9 @@ std::atomic<bool> forked_after_driver = false;
 /// One backend's devices, found at first use and opened one by one.
 class Family {
  public:
-  Family(Survey (*survey)(), std::unique_ptr<Device> (*open)(const DeviceInfo&)) : survey_(survey), open_(open) {}
+  Family(DeviceSurvey (*survey)(), std::unique_ptr<Device> (*open)(const DeviceInfo&)) : survey_(survey), open_(open) {}
 
-  const Survey& found() {
+  const DeviceSurvey& found() {
     if (forked_after_driver) {
       fail(ErrorCode::kDevice,
            "a GPU cannot be used in a process forked after its driver was started; start workers with 'spawn'");
@@ -39,7 +39,7 @@ class Family {
   }
 
   Device& open(std::string_view name, size_t index) {
-    const Survey& survey = found();
+    const DeviceSurvey& survey = found();
     if (const std::lock_guard lock(mutex_); opened_[index]) return *opened_[index];
     if (survey.devices.empty()) fail(ErrorCode::kDevice, "device {} is not available: {}", name, survey.absence);
     if (index >= survey.devices.size()) {
@@ -72,10 +72,10 @@ class Family {
   }
 
  private:
-  Survey (*survey_)();
+  DeviceSurvey (*survey_)();
   std::unique_ptr<Device> (*open_)(const DeviceInfo&);
   std::mutex mutex_;
-  std::optional<Survey> found_;
+  std::optional<DeviceSurvey> found_;
   std::map<size_t, std::unique_ptr<Device>> opened_;
   std::map<std::pair<void*, void*>, size_t> adopted_;
 };

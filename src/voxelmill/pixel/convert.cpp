@@ -59,7 +59,7 @@ class CheckedCast : public Step {
   }
 
   void run(Queue& queue, const Tile& in, const Tile& out) const override {
-    const Extent extent = extent_of(queue, in.data);
+    const ValueExtent extent = extent_of(queue, in.data);
     check_range(extent);
     cast(queue, in.data, out.data);
     if (!is_narrow(extent)) spreads_ = true;
@@ -72,7 +72,7 @@ class CheckedCast : public Step {
          name_of(layout().dtype));
   }
 
-  void check_range(const Extent& extent) const {
+  void check_range(const ValueExtent& extent) const {
     const bool whole = is_integer(layout().dtype);
     const std::string_view type = name_of(layout().dtype);
     if (whole && extent.has_non_finite) refuse(fmt::format("the image holds NaN or infinity, which {} cannot", type));
@@ -85,7 +85,7 @@ class CheckedCast : public Step {
   }
 
   /// One value throughout has no levels to lose, unless it is itself near 0.
-  bool is_narrow(const Extent& extent) const {
+  bool is_narrow(const ValueExtent& extent) const {
     if (extent.low > extent.high) return true;
     const double size = std::max(std::abs(extent.low), std::abs(extent.high));
     const double span = extent.high > extent.low ? extent.high - extent.low : size;
@@ -103,7 +103,7 @@ class CheckedCast : public Step {
   }
 
   /// Goes through the image, from its middle on, until the values have spread.
-  void check_spread(Queue& queue, const Box& seen, Extent extent) const {
+  void check_spread(Queue& queue, const Box& seen, ValueExtent extent) const {
     const std::lock_guard lock(mutex_);
     const Shape& shape = layout().shape;
     const TileGrid tiles(shape, seen.count() < 1 << 16 ? contiguous_tile(shape, 1 << 16) : seen.size);

@@ -12,7 +12,7 @@ namespace {
 
 /// Lanes that do not depend on each other let the compiler use vectors.
 template <class T>
-Extent extent_of_run(const T* values, int64_t count) {
+ValueExtent extent_of_run(const T* values, int64_t count) {
   constexpr int64_t kWays = 32;
   std::array<T, kWays> lows, highs, doubts{};  // NOLINT(cppcoreguidelines-pro-type-member-init)
   lows.fill(values[0]);
@@ -26,10 +26,10 @@ Extent extent_of_run(const T* values, int64_t count) {
       doubts[k] += value * T{0};
     }
   }
-  Extent extent;
+  ValueExtent extent;
   const auto include = [&](T value) {
     const auto number = static_cast<double>(value);
-    extent.include(std::isfinite(number) ? Extent{number, number} : Extent{.has_non_finite = true});
+    extent.include(std::isfinite(number) ? ValueExtent{number, number} : ValueExtent{.has_non_finite = true});
   };
   if (std::ranges::count(doubts, T{0}) == kWays) {
     include(std::ranges::min(lows));
@@ -41,12 +41,12 @@ Extent extent_of_run(const T* values, int64_t count) {
   return extent;
 }
 
-Extent extent_on_host(const Array& array) {
-  Extent all;
+ValueExtent extent_on_host(const Array& array) {
+  ValueExtent all;
   std::mutex mutex;
   parallel_for(array.count(), 1 << 16, [&](int64_t first, int64_t end) {
     const auto measure = [&]<class T>(T) {
-      const Extent part = extent_of_run(array.data<T>() + first, end - first);
+      const ValueExtent part = extent_of_run(array.data<T>() + first, end - first);
       const std::lock_guard lock(mutex);
       all.include(part);
     };
@@ -57,13 +57,13 @@ Extent extent_on_host(const Array& array) {
 
 }  // namespace
 
-void Extent::include(const Extent& other) {
+void ValueExtent::include(const ValueExtent& other) {
   low = std::min(low, other.low);
   high = std::max(high, other.high);
   has_non_finite = has_non_finite || other.has_non_finite;
 }
 
-Extent extent_of(Queue& queue, const Array& array) {
+ValueExtent extent_of(Queue& queue, const Array& array) {
   const DType type = is_native(array.dtype()) || is_wide(array.dtype()) ? array.dtype() : DType::kF32;
   const Array values = resident_as(queue, array, type);
   if (queue.on_cpu() || values.count() == 0) return extent_on_host(values);

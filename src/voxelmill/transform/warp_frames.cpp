@@ -50,7 +50,7 @@ std::array<int64_t, 9> in_fixed_point(const Matrix& matrix, const WarpWindow& wi
 }
 
 /// `own` may be empty, or else has a matrix in fixed point for each frame, which then stands in for the job's.
-void warp_on_gpu(Queue& queue, const WarpJob& job, const Array& own, const WarpWindow& window) {
+void warp_on_gpu(Queue& queue, const FrameWarp& job, const Array& own, const WarpWindow& window) {
   const bool fixed = fits_fixed_point(job.matrix, job.out), doubles = queue.device().info().has_double;
   const std::array<int64_t, 9> steps = fixed ? in_fixed_point(job.matrix, window) : std::array<int64_t, 9>{};
   std::array<float, 9> floats{};
@@ -74,7 +74,7 @@ void warp_on_gpu(Queue& queue, const WarpJob& job, const Array& own, const WarpW
   }
 }
 
-void run(Queue& queue, const WarpJob& job, const Array& own = {}, const WarpWindow& window = {}) {
+void run(Queue& queue, const FrameWarp& job, const Array& own = {}, const WarpWindow& window = {}) {
   if (!queue.on_cpu()) return warp_on_gpu(queue, job, own, window);
   constexpr int64_t kBand = 32;
   const Array& out = job.out;

@@ -70,7 +70,7 @@ constexpr int kMargin = kKind == Interpolation::kSpline ? kSplineMargin : 0;
 
 /// Any matrix. `out` has room for whole vectors.
 template <Interpolation kKind, class T>
-HWY_NOINLINE void warp_anywhere(const WarpJob& job, const T* pixels, int64_t row, int64_t first, int64_t count,
+HWY_NOINLINE void warp_anywhere(const FrameWarp& job, const T* pixels, int64_t row, int64_t first, int64_t count,
                                 float* out) {
   const Matrix m = job.matrix;
   const auto height = static_cast<int>(job.in.shape(1)), width = static_cast<int>(job.in.shape(2));
@@ -120,7 +120,7 @@ struct Walk {
 /// An affine matrix with steps under 4. The vectors with all their taps in the frame are one run, which needs no
 /// checks.
 template <Interpolation kKind, class T, bool kInStep>
-void warp_line(const WarpJob& job, const T* pixels, int64_t row, int64_t first, int64_t count, float* out) {
+void warp_line(const FrameWarp& job, const T* pixels, int64_t row, int64_t first, int64_t count, float* out) {
   const Matrix& m = job.matrix;
   const auto column = static_cast<double>(first), line = static_cast<double>(row);
   const Walk x(m[0] * column + m[1] * line + m[2] + kBias<kKind>, m[0], kInStep ? m[0] - 1 : m[0]);
@@ -167,7 +167,7 @@ void keep_where_unchanged(const T* earlier, float* values, int64_t count) {
 }
 
 template <Interpolation kKind, class T>
-void warp_band(const WarpJob& job, int64_t frame, int64_t top, int64_t bottom) {
+void warp_band(const FrameWarp& job, int64_t frame, int64_t top, int64_t bottom) {
   const Matrix& m = job.matrix;
   const int64_t height = job.out.shape(1), width = job.out.shape(2);
   const double furthest = (std::abs(m[1]) + std::abs(m[4])) * static_cast<double>(height) + std::abs(m[2]) +
@@ -198,7 +198,7 @@ void warp_band(const WarpJob& job, int64_t frame, int64_t top, int64_t bottom) {
   }
 }
 
-void warp_rows_loop(const WarpJob& job, int64_t frame, int64_t top, int64_t bottom) {
+void warp_rows_loop(const FrameWarp& job, int64_t frame, int64_t top, int64_t bottom) {
   with_native_type(job.in.dtype(), [&]<class T>(T) {
     const std::array bands{warp_band<Interpolation::kNearest, T>, warp_band<Interpolation::kLinear, T>,
                            warp_band<Interpolation::kCubic, T>,   warp_band<Interpolation::kSpline, float>,
@@ -215,7 +215,7 @@ namespace voxelmill {
 
 HWY_EXPORT(warp_rows_loop);
 
-void warp_rows(const WarpJob& job, int64_t frame, int64_t top, int64_t bottom) {
+void warp_rows(const FrameWarp& job, int64_t frame, int64_t top, int64_t bottom) {
   HWY_DYNAMIC_DISPATCH(warp_rows_loop)(job, frame, top, bottom);
 }
 

@@ -12,7 +12,7 @@ constexpr auto kSparseAlone = static_cast<Interpolation>(5);
 constexpr float kSparseShare = 1.0F / 32;
 constexpr bool is_second_pass(Interpolation kind) { return kind == kFewCountsAlone || kind == kSparseAlone; }
 
-struct WarpJob {
+struct FrameWarp {
   Array in;  ///< Frames; or for the spline, their coefficients with a margin.
   Array out;
   Matrix matrix;
@@ -23,6 +23,6 @@ struct WarpJob {
 };
 
 /// Rows [top, bottom) of one frame of the result.
-void warp_rows(const WarpJob& job, int64_t frame, int64_t top, int64_t bottom);
+void warp_rows(const FrameWarp& job, int64_t frame, int64_t top, int64_t bottom);
 
 }  // namespace voxelmill

@@ -125,11 +125,12 @@ void CudaDevice::build(const std::string& text, Program& program) {
 
 }  // namespace cuda
 
-Survey survey_cuda() {
+DeviceSurvey survey_cuda() {
   const bool card_present = access("/dev/nvidiactl", F_OK) == 0;
   if (!cuda::driver_installed()) {
     const std::string cure = "libcuda.so.1 was not found; install the NVIDIA driver or add it to LD_LIBRARY_PATH";
-    return card_present ? Survey{{cuda::unusable_card(cure)}, ""} : Survey{{}, cure + ", or use the cpu device"};
+    return card_present ? DeviceSurvey{{cuda::unusable_card(cure)}, ""}
+                        : DeviceSurvey{{}, cure + ", or use the cpu device"};
   }
   try {
     const cuda::Result started = cuda::driver().cuInit(0);
@@ -139,7 +140,7 @@ Survey survey_cuda() {
     cuda::check(started, "start");
     int count = 0;
     cuda::check(cuda::driver().cuDeviceGetCount(&count), "count cards");
-    Survey survey{{}, "the NVIDIA driver sees no GPU; check nvidia-smi"};
+    DeviceSurvey survey{{}, "the NVIDIA driver sees no GPU; check nvidia-smi"};
     for (int index = 0; index < count; ++index) survey.devices.push_back(cuda::describe(index));
     return survey;
   } catch (const Error& error) {

@@ -214,8 +214,8 @@ void OpenClDevice::build(const std::string& text, Program& program) {
 
 }  // namespace opencl
 
-Survey survey_opencl() {
-  Survey survey{{}, "no OpenCL driver is installed; install your card's, or pocl-opencl-icd for the CPU"};
+DeviceSurvey survey_opencl() {
+  DeviceSurvey survey{{}, "no OpenCL driver is installed; install your card's, or pocl-opencl-icd for the CPU"};
   try {
     for (cl_device_id id : opencl::all_devices()) {
       survey.devices.push_back(opencl::describe(id, static_cast<int>(survey.devices.size())));
